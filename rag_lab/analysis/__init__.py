@@ -1,0 +1,1 @@
+"""Tables of scores in; intervals, comparisons, diagnoses and figures out."""

@@ -1,0 +1,160 @@
+"""The tables that an evaluation produces, and their form on disk."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rag_lab.analysis.goals import Objective
+from rag_lab.errors import InputError
+from rag_lab.workspace import replacing
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class MetricInfo(_Record):
+    name: str
+    stage: Literal["retrieval", "answer"]
+    """What it grades. Context precision and recall grade retrieval, though a judge gives them."""
+    higher_is_better: bool | None = True
+    """None where neither direction is better, as for `abstained`."""
+    bounds: tuple[float, float] | None = (0, 1)
+    judge: str | None = None
+    """Who scored it and how. Scores compare only where this is equal."""
+    parts: tuple[str, ...] = ()
+    """For `overall`: the metrics whose means it averages. It has no column in `cases`."""
+
+
+class Usage(_Record):
+    """Tokens and dollars as if nothing were cached, and the part really paid. None is an unknown price."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0
+    spent_usd: float | None = 0
+
+
+class Run(_Record):
+    run_id: str
+    name: str
+    """What sets it apart in its sweep, such as "chunk_size=200 k=3", or the variant's name."""
+    settings: dict[str, Any]
+    """Always holds chunk_size, k, prompt_version and model (None where one does not apply)."""
+    tags: dict[str, str] = {}
+    """judge, corpus_hash, testset_hash, prompt_hash, git_commit, model_version, judge_version,
+    timing_host and timing_date. Several versions or hosts are joined by ", "."""
+    answering: Usage | None = None
+    """None for an outside pipeline, whose cost is not seen."""
+    judging: Usage = Usage()
+    chunks_truncated: float = 0
+    """The share of chunks that were longer than the embedder's or reranker's window."""
+    dropped: bool = False
+    """Left a race early, so it has rows for only some of the questions."""
+
+
+class Study(_Record):
+    """Everything about an evaluation that is not a table."""
+
+    format: Literal[1] = 1
+    name: str
+    run_id: str | None = None
+    """The MLflow parent run of a sweep, or the run itself where it stands alone."""
+    runs: tuple[Run, ...]
+    metrics: tuple[MetricInfo, ...]
+    axes: tuple[str, ...] = ()
+    """The settings that differ between the runs."""
+    variants: bool = False
+    """The runs are named variants, the first being the baseline."""
+    objective: Objective = Objective()
+    notes: tuple[str, ...] = ()
+    """What a reader must know: the sample, an extractive baseline, a judge that grades its own model."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Results:
+    """
+    `cases` has a row per run and question:
+
+    - run_id, case_id, question, reference, category, difficulty, answerable, held_back;
+    - evidence: JSON, a list of {doc_id, quote, page, places: [[doc_id, start, end], ...]};
+    - answer (null in a retrieval-only run), failure (why the pipeline gave nothing), passage_ids (those
+      given to the generator, best first), context_chars, truncated (the prompt was cut to the window),
+      latency (seconds; NaN where this question was not timed), answer_cost_usd (NaN if unknown);
+    - evidence_rank: the rank by which all the evidence was found, looking down to max(2k, k + 5); inf if it
+      was not, NaN without evidence. evidence_split: a missed span was partly inside the first k passages;
+    - for each metric NAME (NaN if absent), NAME_failed (else an absent score is not applicable) and
+      NAME_reason. A judge of claims adds NAME_claims: JSON, a list of {text, supported, reason}.
+      Wherever there are answers, `abstained` and `answered` are among the metrics.
+
+    `passages` has passage_id, doc_id, start, end, page and text, each passage once.
+    """
+
+    study: Study
+    cases: pd.DataFrame
+    passages: pd.DataFrame
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return self.study.runs
+
+    @cached_property
+    def metrics(self) -> dict[str, MetricInfo]:
+        return {metric.name: metric for metric in self.study.metrics}
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row per run: its settings, and each metric's mean with its interval and counts."""
+        from rag_lab.analysis.summary import summarize
+
+        return summarize(self)
+
+    def rows(self, run_id: str, *, held_back: bool = False) -> pd.DataFrame:
+        """One run's rows. Held-back questions stay out of everything but the final confirmation."""
+        return self._rows.get((run_id, held_back), self.cases.iloc[:0])
+
+    @cached_property
+    def _rows(self) -> dict[Any, pd.DataFrame]:
+        groups = self.cases.groupby(["run_id", "held_back"], observed=True, sort=False).indices
+        # Slices share memory with the table, which can be large.
+        return {
+            key: self.cases.iloc[at[0] : at[-1] + 1] if at[-1] - at[0] + 1 == len(at) else self.cases.iloc[at]
+            for key, at in groups.items()
+        }
+
+    def save(self, folder: Path) -> None:
+        with replacing(folder / "cases.parquet") as path:
+            self.cases.to_parquet(path, index=False)
+        with replacing(folder / "passages.parquet") as path:
+            self.passages.to_parquet(path, index=False)
+        with replacing(folder / "study.json") as path:
+            path.write_text(self.study.model_dump_json(indent=1), encoding="utf-8")
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        try:
+            study = Study.model_validate_json((folder / "study.json").read_bytes())
+            return cls(study, pd.read_parquet(folder / "cases.parquet"), pd.read_parquet(folder / "passages.parquet"))
+        except FileNotFoundError as error:
+            raise InputError(f"{folder} holds no results: {Path(error.filename).name} is missing.") from None
+        except (ValidationError, ValueError, OSError) as error:
+            raise InputError(f"The results in {folder} are damaged or from a newer rag-lab: {error}") from None
+
+
+def decision_scores(rows: pd.DataFrame, metric: MetricInfo) -> pd.Series:
+    """Scores for ranking, racing and gating, where refusing an answerable question earns the worst score."""
+    scores = rows[metric.name]
+    if metric.stage != "answer" or metric.higher_is_better is None or "answered" not in rows:
+        return scores
+    low, high = metric.bounds or (min(0, scores.min()), max(1, scores.max()))
+    answered = rows["answered"]  # a share, under `repeats`
+    if metric.higher_is_better:
+        capped = np.minimum(scores, low + answered * (high - low)).where(answered > 0, low)
+    else:
+        capped = np.maximum(scores, high - answered * (high - low)).where(answered > 0, high)
+    return scores.mask(answered < 1, capped)

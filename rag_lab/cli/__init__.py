@@ -1,0 +1,23 @@
+"""The `rag-lab` command. Each command imports what it needs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from rag_lab.errors import RagLabError
+
+
+def main() -> None:
+    from rag_lab.cli.app import app
+
+    try:
+        app()
+    except RagLabError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        typer.echo(f"Error: {error}. Finished model calls are kept: mend this and run the command again.", err=True)
+        sys.exit(2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError) else 3)
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        sys.exit(3)  # Python's own status, 1, would read as a failed gate

@@ -1,0 +1,16 @@
+"""The table of commands."""
+
+import typer
+
+app = typer.Typer(
+    help="Sweep, score, compare and gate RAG pipelines.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass

@@ -1,0 +1,1 @@
+"""The experiment file, its plan, and running it."""

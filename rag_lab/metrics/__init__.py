@@ -1,0 +1,1 @@
+"""A case and an output in, a score out."""

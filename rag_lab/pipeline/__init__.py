@@ -1,0 +1,1 @@
+"""Chunk, retrieve, rerank, rewrite and generate."""
