@@ -1,0 +1,64 @@
+"""
+HTML from templates/, with users' text escaped.
+
+A template extends base.html and fills the blocks `title` and `content`. It renders as a whole page, or with
+`fragment=True` as a piece for `_repr_html_`. The formatting functions below are also filters.
+"""
+
+import base64
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+ABSENT = "–"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    if value is None or pd.isna(value):
+        return ABSENT
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.{digits}f}"
+
+
+def signed(value: float | None, digits: int = 3) -> str:
+    return ("+" if value is not None and value > 0 else "") + number(value, digits)
+
+
+def percent(value: float | None) -> str:
+    if value is None or pd.isna(value):
+        return ABSENT
+    return f"{value:.1%}" if 0 < value < 0.01 or 0.99 < value < 1 else f"{value:.0%}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None or pd.isna(value):
+        return ABSENT
+    if value < 0.01:
+        return f"{value * 1000:.2g} ms" if value < 0.00995 else "10 ms"
+    return f"{value * 1000:.0f} ms" if value < 0.9995 else f"{value:,.2f} s"
+
+
+def dollars(value: float | None) -> str:
+    if value is None or pd.isna(value):
+        return "unknown"
+    if 0 < value < 0.01:
+        return f"${float(f'{value:.2g}'):.9f}".rstrip("0")
+    return f"${value:,.2f}" if value else "$0"
+
+
+def data_uri(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()
+
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader("rag_lab.analysis"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters |= {show.__name__: show for show in (number, signed, percent, seconds, dollars, data_uri)}
+
+
+def render(template: str, *, fragment: bool = False, **context: Any) -> str:
+    return _ENVIRONMENT.get_template(template).render(fragment=fragment, **context)
