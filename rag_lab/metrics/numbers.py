@@ -1,0 +1,87 @@
+"""Numbers by their value, however they are written."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
+
+from rag_lab.metrics.claims import split_claims, without_citations, without_list_markers
+from rag_lab.records import Claim, Score
+from rag_lab.text import normalize
+
+_UNITS = "zero|one|two|three|four|five|six|seven|eight|nine"
+_TEENS = "ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
+_ORDINALS = "first|second|third|fourth|fifth|sixth|seventh|eighth|ninth|tenth"
+_KANJI = "〇一二三四五六七八九"
+_VALUES = {word: value for value, word in enumerate(f"{_UNITS}|{_TEENS}".split("|"))} | {
+    word: 10 * tens for tens, word in enumerate(_TENS.split("|"), 2)
+}
+_SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "億": 10**8, "兆": 10**12, "hundred": 100}
+_SCALES |= {"thousand": 1000, "k": 1000, "million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
+# These may stand for a number in a context, but in an answer they seldom are one.
+_IMPLIED = {word: value for words in (_MONTHS, _ORDINALS) for value, word in enumerate(words.split("|"), 1)}
+_IMPLIED |= {"one": 1, "once": 1, "twice": 2, "dozen": 12, "一": 1}
+_IMPLIED_WORD = re.compile(rf"\b(?:{'|'.join(_IMPLIED)})\b|一")
+
+_FIGURE = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
+_LARGE = r"(?: (?:hundred|thousand|million|billion|trillion))"
+_SMALL = rf"(?:(?:{_TENS})(?:[ -](?:{_UNITS}))?|{_TEENS}|{_UNITS})\b"
+_COUNTER = "[円日年月週時人名回個件倍割歳階泊条%]|分間|分以|[かヶカ]月|営業日|パーセント"
+_NUMBER = re.compile(
+    r"(?P<version>\d+(?:\.\d+){2,})"
+    r"|(?:(?<![0-9a-z%年月日時分円)-])(?<!\d )[-−])?"
+    rf"(?:(?:{_FIGURE}[十百千万億兆]+)+(?:{_FIGURE})?|{_FIGURE}(?:{_LARGE}+|(?:k|bn)(?![a-z]))?)"
+    rf"|\b(?!one\b(?!{_LARGE}| (?:day|week|month|year|hour)))(?:{_SMALL}{_LARGE}+(?: and)? (?={_SMALL}))*{_SMALL}{_LARGE}*"
+    # A kanji numeral needs its counter: 一般, 十分 and 千葉 are words.
+    rf"|(?<![数何唯同統第])(?!一時(?!間)|一人ひとり)[{_KANJI}十百千][{_KANJI}十百千万億兆]{{0,20}}(?={_COUNTER})"
+)
+_PART = re.compile(r"[\d.]+|[a-z]+|[十百千万億兆]")
+_DIGITS = str.maketrans(_KANJI, "0123456789", ",")
+_WHOLE_HOUR = re.compile(r"(?<=\d):00(?!\d)")
+
+Number = Decimal | str
+"""A value, or a version such as "6.15.0"."""
+
+
+def numeric_accuracy(answer: str, contexts: Sequence[str]) -> Score:
+    """The share of the answer's distinct numbers that the contexts hold."""
+    stated = stated_numbers("\n".join(split_claims(answer)))
+    if not stated:
+        return Score.not_applicable("the answer has no number")
+    held = frozenset[Number]().union(*map(held_numbers, contexts))
+    claims = tuple(
+        Claim(written, value in held, "in the contexts" if value in held else "not in the contexts")
+        for value, written in stated.items()
+    )
+    missing = [claim.text for claim in claims if not claim.supported]
+    reason = f"{len(claims) - len(missing)} of {len(claims)} numbers are in the contexts"
+    return Score(
+        1 - len(missing) / len(claims), reason + (f"; not {', '.join(missing)}" if missing else ""), claims=claims
+    )
+
+
+def stated_numbers(text: str) -> dict[Number, str]:
+    """Each distinct number in `text`, and how it is written there."""
+    matches = _NUMBER.finditer(_WHOLE_HOUR.sub("", normalize(text)))
+    return {match["version"] or _value(match[0]): match[0] for match in matches}
+
+
+@lru_cache(maxsize=4096)  # a sweep retrieves the same passages many times
+def held_numbers(context: str) -> frozenset[Number]:
+    """The numbers that `context` can vouch for: those it states, and "April" for 4 or "twice" for 2."""
+    text = normalize(without_list_markers(without_citations(context)))
+    return frozenset([*stated_numbers(text), *(Decimal(_IMPLIED[word]) for word in _IMPLIED_WORD.findall(text))])
+
+
+def _value(written: str) -> Decimal:
+    """A scale multiplies all the smaller parts before it: 1億2千万 is 1 x 10^8 + (2 x 1000) x 10^4."""
+    parts: list[Decimal] = []
+    for part in _PART.findall(written.translate(_DIGITS)):
+        if scale := _SCALES.get(part):
+            smaller = [value for value in parts if value < scale] or [parts.pop() if parts and part.isascii() else 1]
+            parts = [*(value for value in parts if value >= scale), sum(smaller, Decimal()) * scale]
+        elif part != "and":
+            parts.append(Decimal(_VALUES.get(part, part)))
+    return sum(parts, Decimal()) * (-1 if written[0] in "-−" else 1)
