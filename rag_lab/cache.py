@@ -7,7 +7,6 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from filelock import FileLock
@@ -26,8 +25,9 @@ def digest(*parts: Any) -> str:
 class Cache:
     """Safe to share between threads and processes. With `fresh`, only what this object wrote is read."""
 
-    def __init__(self, path: Path | str | None = None, *, fresh: bool = False) -> None:
-        self.path = path or workspace.state("cache.db")
+    def __init__(self, *, fresh: bool = False, writable: bool = True) -> None:
+        self.path = workspace.state("cache.db")
+        self._writable = writable
         self._written: set[str] | None = set() if fresh else None
         self._lock = threading.Lock()
         # Switching to WAL ignores the busy time-out, so first users take turns.
@@ -48,6 +48,8 @@ class Cache:
         return found
 
     def put_many(self, results: Mapping[str, Any]) -> None:
+        if not self._writable:
+            return
         rows = [(key, json.dumps(value)) for key, value in results.items()]
         with self._guarded(), self._db:
             self._db.executemany("REPLACE INTO results VALUES (?, ?)", rows)

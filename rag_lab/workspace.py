@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from dotenv import dotenv_values
+
 from rag_lab.errors import InputError
 
 _PACKAGE = Path(__file__).parent
@@ -29,6 +31,12 @@ def state(*parts: str) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")
     return folder.joinpath(*parts)
+
+
+def variable(*names: str) -> str | None:
+    """The first of `names` that is set in the environment, or else in the workspace's .env."""
+    sources = (os.environ, dotenv_values(root() / ".env", encoding="utf-8-sig"))
+    return next((value.strip() for source in sources for name in names if (value := source.get(name))), None)
 
 
 def find(path: str | Path) -> Path:

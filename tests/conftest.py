@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import rag_lab  # noqa: F401  (turns the libraries' telemetry off)
+from tests import fake_api
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -22,3 +23,18 @@ def home(tmp_path, monkeypatch):
     for name in PROVIDER_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def _api_server():
+    with fake_api.running() as server:
+        yield server
+
+
+@pytest.fixture
+def api(_api_server, home, monkeypatch):
+    """The fake Gemini and OpenAI server, with its counters at zero and the clients pointed at it."""
+    _api_server.configure()
+    for name, value in _api_server.environment.items():
+        monkeypatch.setenv(name, value)
+    return _api_server
