@@ -1,0 +1,94 @@
+"""The text of a PDF, Word or HTML file."""
+
+import io
+import re
+import threading
+import unicodedata
+import warnings
+from itertools import accumulate
+from typing import NamedTuple
+
+from rag_lab.datasets import files
+from rag_lab.errors import InputError
+
+LIBRARIES = ("pypdfium2", "mammoth", "markdownify")
+SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".xhtml")
+
+_PDFIUM = threading.Lock()  # PDFium is not thread-safe
+_JAPANESE = "\u3001\u3005\u3041-\u30ff\u3400-\u9fff\uff0c"
+_WRAPPED = re.compile(f"[{_JAPANESE}]\n[{_JAPANESE}。]")
+_NOT_CONTENT = "head, script, style, template, noscript, nav, svg, rt, rp, [hidden]"
+# Marks inside a sentence would stand between the words that people see and quote.
+_INLINE = ["a", "b", "strong", "i", "em", "code", "kbd", "samp", "del", "s", "img"]
+
+
+class Parsed(NamedTuple):
+    text: str = ""
+    page_starts: tuple[int, ...] = ()
+    problem: str = ""
+    """Why there is no text: a sentence to follow the file's name."""
+
+
+def parse(data: bytes, suffix: str) -> Parsed:
+    """Takes bytes and raises nothing, so that any worker can run it."""
+    try:
+        if suffix == ".pdf":
+            return _pdf(data)
+        return Parsed(_word(data) if suffix == ".docx" else _markdown(files.decode(data, "")))
+    except InputError as error:
+        return Parsed(problem=str(error).strip())
+    except RecursionError:
+        return Parsed(problem="is nested too deeply. Save it as text.")
+    except Exception as error:  # each parser has errors of its own for a damaged file
+        return Parsed(problem=f"cannot be read ({str(error).rstrip('.')}). Save it again, without a password.")
+
+
+def _pdf(data: bytes) -> Parsed:
+    import pypdfium2
+
+    with _PDFIUM:
+        pdf = pypdfium2.PdfDocument(data)
+        try:
+            pages = [_page(page.get_textpage().get_text_range()) + "\n\n" for page in pdf]
+        finally:
+            pdf.close()
+    return Parsed("".join(pages), tuple(accumulate(map(len, pages[:-1]), initial=0)))
+
+
+def _page(raw: str) -> str:
+    text = re.sub("[\x02\ufffe]", "", files.unix_lines(raw))  # PDFium's mark for a hyphen at a line's end
+    unmapped = len(re.findall("[\x00-\x08\x0e-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]", text))
+    if unmapped > 0.3 * len(text):  # a font that does not say which characters it draws
+        return ""
+    text = re.sub("[\x00-\x08\x0b-\x1f]", "", text)
+    # Ligatures, and the radicals that some fonts give for the kanji that look like them.
+    text = re.sub("[\ufb00-\ufb06\u2f00-\u2fd5]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    # Japanese wraps in the middle of a word: rejoin lines that ran to the margin.
+    lines = [line.strip() for line in text.split("\n")]
+    margin = 0.7 * sorted(map(len, lines))[len(lines) * 4 // 5]
+    return "".join(
+        line if len(line) >= max(margin, 15) and _WRAPPED.match(f"{line[-1]}\n{following}") else f"{line}\n"
+        for line, following in zip(lines, [*lines[1:], ""], strict=True)
+    ).strip()
+
+
+def _word(data: bytes) -> str:
+    import mammoth
+
+    files.open_archive(data, "")
+    return _markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda image: []).value)
+
+
+def _markdown(html: str) -> str:
+    """Headings, lists and tables keep their Markdown marks, which the `markdown` chunker reads."""
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    with warnings.catch_warnings(action="ignore"):  # that the markup looks like XML, or like a file's name
+        soup = BeautifulSoup(files.unix_lines(html), "lxml")
+    for element in soup.select(_NOT_CONTENT):
+        element.extract()
+    converter = MarkdownConverter(
+        strip=_INLINE, heading_style="atx", escape_asterisks=False, escape_underscores=False, table_infer_header=True
+    )
+    return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(soup)).strip()
