@@ -26,8 +26,8 @@ def mean_interval(values: np.ndarray, bounds: Bounds | None, confidence: float =
     least, most = float(values.min()), float(values.max())
     if bounds:
         return _between(min(bounds[0], least), max(bounds[1], most), n, mean, variance, tail)
-    # Without bounds, the unseen question lies three times as far out as the farthest one seen.
-    below, above = (3 * (mean - least), 3 * (most - mean)) if most > least else (max(abs(mean), 1),) * 2
+    # Without bounds, the unseen question lies half as far out again as the farthest one seen.
+    below, above = (1.5 * (mean - least), 1.5 * (most - mean)) if most > least else (max(abs(mean), 1),) * 2
     low, high = _between(mean - below, mean + above, n, mean, variance, tail)
     student = float(special.stdtrit(n - 1, 1 - tail)) * math.sqrt(variance / (n - 1))
     return min(low, mean - student), max(high, mean + student)

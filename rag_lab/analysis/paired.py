@@ -13,6 +13,8 @@ from rag_lab.analysis.intervals import Bounds, pool
 ALPHA = 0.05
 POWER = 0.8
 ROUNDING = 1e-12
+CAUTION = 25
+"""Set by simulation, so that small moves everywhere do not hide a rare collapse from the interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +24,14 @@ class Paired:
 
     The test gives the differences random exponential weights, adds one question that went the other way by
     `reach`, and asks how often the sum changes sign. On 0/1 scores that is McNemar's exact test.
-    The interval holds the differences that the same test does not reject.
+    The interval holds the differences that the test does not reject.
     """
 
     differences: np.ndarray
     reach: float
     """How far a question that was not drawn may be expected to move."""
+    far_reach: float
+    """The same, at a cautious guess. It sets each end of the interval that is not a claim about the direction."""
     span: float = math.inf
 
     @property
@@ -47,7 +51,10 @@ class Paired:
     def interval(self, confidence: float = 1 - ALPHA) -> Bounds:
         if not self.n:
             return math.nan, math.nan
-        low, negated_high = (side.lower_end((1 - confidence) / 2) for side in self._sides)
+        tail = (1 - confidence) / 2
+        low, negated_high = (
+            (side if side.doubt(0) < tail else side.reaching(self.far_reach)).lower_end(tail) for side in self._sides
+        )
         return max(min(low, self.difference), -self.span), min(max(-negated_high, self.difference), self.span)
 
     def detectable(self, alpha: float = ALPHA, n: int | None = None) -> float:
@@ -99,8 +106,9 @@ def paired(before: np.ndarray, after: np.ndarray, bounds: Bounds | None) -> Pair
     if not limit:
         limit = float(np.nanmax(np.abs(before), initial=0)) or 1
     # After m questions moved, the next to move outdoes them all with chance 1 / (m + 1).
-    moved = np.count_nonzero((np.abs(moves) > 0).any(axis=1))
-    return Paired(differences, largest + (limit - largest) / (int(moved) + 1), span)
+    chance = 1 / (int(np.count_nonzero((np.abs(moves) > 0).any(axis=1))) + 1)
+    reach, far_reach = (largest + (limit - largest) * share for share in (chance, min(1, CAUTION * chance)))
+    return Paired(differences, reach, far_reach, span)
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -120,6 +128,9 @@ class _Side:
         self.values = np.concatenate([[-1], ordered / reach])
         self.sums = np.concatenate([[0], np.cumsum(self.values)])
         self.squares = np.concatenate([[0], np.cumsum(self.values**2)])
+
+    def reaching(self, reach: float) -> "_Side":
+        return self if reach == self.reach else _Side(self.values[1:] * self.reach, reach)
 
     def doubt(self, value: float) -> float:
         """The p-value. The weighted sums above and below `value` are each taken as a gamma variable."""

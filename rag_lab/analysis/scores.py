@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rag_lab.analysis.intervals import Bounds, pooled_interval
+from rag_lab.analysis.paired import Paired, paired
 from rag_lab.analysis.results import MetricInfo, decision_scores
 
 
@@ -28,6 +29,9 @@ class Scores:
         values = np.array([column.to_numpy(float, na_value=np.nan) for column in columns]).T
         flags = np.array([rows[f"{part}_failed"].to_numpy(bool) for part in parts]).T
         return cls(values, flags & np.isnan(values), metrics[name].bounds)
+
+    def take(self, positions: np.ndarray) -> Self:
+        return type(self)(self.values[positions], self.failed[positions], self.bounds)
 
     @property
     def n(self) -> int:
@@ -53,6 +57,12 @@ class Scores:
     def mean_range(self) -> Bounds:
         """Where the mean could lie, whatever the failed scores were."""
         return mean_of_means(self.filled(high=False)), mean_of_means(self.filled(high=True))
+
+
+def paired_at_extreme(before: Scores, after: Scores, *, rise: bool) -> Paired | None:
+    """The difference, had every failed score made it as high, or as low, as it could. None if nothing bounds it."""
+    first, second = before.filled(high=not rise), after.filled(high=rise)
+    return None if np.isinf(first).any() or np.isinf(second).any() else paired(first, second, after.bounds)
 
 
 def mean_of_means(parts: np.ndarray) -> float:
