@@ -22,16 +22,19 @@ class ExecutorConfig(Section):
     def _expand_short_forms(cls, data: Any) -> Any:
         if isinstance(data, str):
             return {"kind": "dask", "address": data} if "://" in data else {"kind": data}
-        return {"kind": "dask", **data} if isinstance(data, dict) else data
+        return {"kind": "dask", **data} if isinstance(data, dict) and data else data
 
 
 @contextmanager
 def open_executor(config: ExecutorConfig) -> Iterator[Executor]:
     with ExitStack() as stack:
-        # One thread: PyTorch spreads each batch over the cores itself, and timings must not overlap.
-        executor = ThreadPoolExecutor(1) if config.kind == "local" else _dask(config, stack)
-        stack.callback(executor.shutdown, wait=False, **({"cancel_futures": True} if config.kind == "local" else {}))
-        yield executor
+        if config.kind == "dask":
+            yield _dask(config, stack)
+        else:
+            # One thread: PyTorch spreads each batch over the cores itself, and timings must not overlap.
+            executor = ThreadPoolExecutor(1)
+            stack.callback(executor.shutdown, wait=False, cancel_futures=True)
+            yield executor
 
 
 def _dask(config: ExecutorConfig, stack: ExitStack) -> Executor:

@@ -7,6 +7,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rag_lab.analysis.goals import Objective
@@ -128,10 +130,11 @@ class Results:
         }
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / "cases.parquet") as path:
-            self.cases.to_parquet(path, index=False)
-        with replacing(folder / "passages.parquet") as path:
-            self.passages.to_parquet(path, index=False)
+        for name, frame in (("cases", self.cases), ("passages", self.passages)):
+            with replacing(folder / f"{name}.parquet") as path:
+                # pandas cannot read back its own metadata for a column of Arrow lists.
+                table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+                pq.write_table(table, path)
         with replacing(folder / "study.json") as path:
             path.write_text(self.study.model_dump_json(indent=1), encoding="utf-8")
 
