@@ -15,14 +15,15 @@ RUNS = re.compile(f"([{UNSPACED}]+)|([^\\W_{UNSPACED}]+)")
 
 _KANA = re.compile("[\u3041-\u30fa]")
 _SENTENCE_END = re.compile(
-    r"[。！？｡]+(?![。！？｡」』）])(?:\s?\[\d+\])*"
-    rf"|(?<=[{UNSPACED}])[．!?]+"
-    r"|[.!?]+[\"'”’)]*(?:\s?\[\d+\])*(?=\s|$)"
+    r"(?<![。！？｡])[。！？｡]+(?![。！？｡」』）])(?:\s?\[\d+\])*"
+    rf"|(?<=[{UNSPACED}])[．!?]+(?![．!?」』）)])"
+    r"|(?<![.!?])[.!?]+[\"'”’)]*(?:\s?\[\d+\])*(?=\s|$)"
     r"|\n"
 )
 _NOT_AN_END = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Jr|Sr|Inc|Ltd|Co|Fig|vs|approx|e\.g|i\.e|(?:[A-Z]\.)*[A-Z])|^\s*\d{1,2})\.$"
 )
+_GOES_ON = re.compile(r"(?<=\b[ap]\.m\.) [a-z(]|(?<=\betc\.) [a-z(]|(?:(?<=\bp\.)|(?<=\bpp\.)|(?<=\w No\.)) \d")
 _STEMMER, _STEMMER_LOCK = Stemmer.Stemmer("english", 0), threading.Lock()
 
 
@@ -55,6 +56,8 @@ def sentences(text: str) -> list[str]:
     found, start = [], 0
     for end in _SENTENCE_END.finditer(text):
         if end.group() == "." and _NOT_AN_END.search(text[max(start, end.start() - 12) : end.end()]):
+            continue
+        if _GOES_ON.match(text, end.end()):
             continue
         found.append(text[start : end.end()])
         start = end.end()

@@ -25,15 +25,16 @@ _IMPLIED = {word: value for words in (_MONTHS, _ORDINALS) for value, word in enu
 _IMPLIED |= {"one": 1, "once": 1, "twice": 2, "dozen": 12, "一": 1}
 _IMPLIED_WORD = re.compile(rf"\b(?:{'|'.join(_IMPLIED)})\b|一")
 
-_FIGURE = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
+_FIGURE = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,28})(?:\.\d+)?"
 _LARGE = r"(?: (?:hundred|thousand|million|billion|trillion))"
 _SMALL = rf"(?:(?:{_TENS})(?:[ -](?:{_UNITS}))?|{_TEENS}|{_UNITS})\b"
 _COUNTER = "[円日年月週時人名回個件倍割歳階泊条%]|分間|分以|[かヶカ]月|営業日|パーセント"
 _NUMBER = re.compile(
-    r"(?P<version>\d+(?:\.\d+){2,})"
+    r"(?P<version>(?<!\d)\d+(?:\.\d+){2,})"
     r"|(?:(?<![0-9a-z%年月日時分円)-])(?<!\d )[-−])?"
-    rf"(?:(?:{_FIGURE}[十百千万億兆]+)+(?:{_FIGURE})?|{_FIGURE}(?:{_LARGE}+|(?:k|bn)(?![a-z]))?)"
-    rf"|\b(?!one\b(?!{_LARGE}| (?:day|week|month|year|hour)))(?:{_SMALL}{_LARGE}+(?: and)? (?={_SMALL}))*{_SMALL}{_LARGE}*"
+    rf"(?:(?:{_FIGURE}[十百千万億兆]{{1,2}}){{1,8}}(?:{_FIGURE})?|{_FIGURE}(?:{_LARGE}{{1,2}}|(?:k|bn)(?![a-z]))?)"
+    rf"|\b(?!one\b(?!{_LARGE}| (?:day|week|month|year|hour)))"
+    rf"(?:{_SMALL}{_LARGE}{{1,2}}(?: and)? (?={_SMALL})){{0,6}}{_SMALL}{_LARGE}{{0,2}}"
     # A kanji numeral needs its counter: 一般, 十分 and 千葉 are words.
     rf"|(?<![数何唯同統第])(?!一時(?!間)|一人ひとり)[{_KANJI}十百千][{_KANJI}十百千万億兆]{{0,20}}(?={_COUNTER})"
 )
