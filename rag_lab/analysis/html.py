@@ -6,10 +6,12 @@ A template extends base.html and fills the blocks `title` and `content`. It rend
 """
 
 import base64
+import re
 from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 ABSENT = "–"
 
@@ -46,6 +48,18 @@ def dollars(value: float | None) -> str:
     return f"${value:,.2f}" if value else "$0"
 
 
+def amount(name: str, value: float | None) -> str:
+    """A summary column's value, in that column's unit."""
+    if name.startswith("latency_p"):
+        return seconds(value)
+    return dollars(value) if name.endswith("_usd") else number(value, 0 if name == "context_chars" else 3)
+
+
+def ticks(text: str) -> Markup:
+    """Escaped text, with `this` set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 def data_uri(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
@@ -57,7 +71,7 @@ _ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters |= {show.__name__: show for show in (number, signed, percent, seconds, dollars, data_uri)}
+_ENVIRONMENT.filters |= {show.__name__: show for show in (number, signed, percent, seconds, dollars, ticks, data_uri)}
 
 
 def render(template: str, *, fragment: bool = False, **context: Any) -> str:

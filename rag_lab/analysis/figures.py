@@ -1,0 +1,41 @@
+"""The figures of an evaluation, fitted to whichever settings and metrics it has."""
+
+import inspect
+from collections.abc import Callable
+
+from rag_lab.analysis.figures_context import context
+from rag_lab.analysis.figures_parts import NothingToDrawError
+from rag_lab.analysis.figures_tables import heatmap, scores
+from rag_lab.analysis.figures_tradeoff import tradeoff
+from rag_lab.analysis.results import Results
+from rag_lab.analysis.style import Chart
+from rag_lab.errors import InputError, suggest
+
+_KINDS: dict[str, Callable[..., Chart]] = {
+    "tradeoff": tradeoff,
+    "heatmap": heatmap,
+    "context": context,
+    "scores": scores,
+}
+
+
+def charts(results: Results) -> dict[str, Chart]:
+    """Those that the results allow. "scores" stands in for the heat map where the runs are no grid."""
+    drawn: dict[str, Chart] = {}
+    for kind, draw in _KINDS.items():
+        try:
+            if kind != "scores" or "heatmap" not in drawn:
+                drawn[kind] = draw(results)
+        except NothingToDrawError:
+            continue
+    return drawn
+
+
+def chart(results: Results, kind: str, **choices: str) -> Chart:
+    """One figure: tradeoff(x, y, color), heatmap(metric, rows, columns), context(metric) or scores(metric)."""
+    if kind not in _KINDS:
+        raise InputError(f"There is no figure '{kind}'. {suggest(kind, _KINDS)}")
+    known = list(inspect.signature(_KINDS[kind]).parameters)[1:]
+    for choice in choices.keys() - set(known):
+        raise InputError(f"The figure '{kind}' has no choice '{choice}'. {suggest(choice, known)}")
+    return _KINDS[kind](results, **choices)
