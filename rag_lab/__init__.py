@@ -13,6 +13,13 @@ os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
+    from rag_lab.datasets.checking import check_questions as check_questions
+    from rag_lab.datasets.checking import summarize_questions as summarize_questions
+    from rag_lab.datasets.testset import accept_drafts as accept_drafts
+    from rag_lab.datasets.testset import add_question as add_question
+    from rag_lab.datasets.testset import export_questions as export_questions
+    from rag_lab.datasets.testset import import_questions as import_questions
+    from rag_lab.datasets.testset import reject_drafts as reject_drafts
     from rag_lab.metrics.custom import metric as metric
     from rag_lab.metrics.custom import ragas_metric as ragas_metric
     from rag_lab.monitoring.monitor import Monitor as Monitor
@@ -32,15 +39,22 @@ _HOMES = {
     "Monitor": "monitoring.monitor",
     "Result": "workflows.result",
     "Score": "records",
+    "accept_drafts": "datasets.testset",
+    "add_question": "datasets.testset",
     "calibrate": "workflows.calibrating",
+    "check_questions": "datasets.checking",
     "compare": "workflows.comparing",
     "estimate": "workflows.evaluating",
     "evaluate": "workflows.evaluating",
+    "export_questions": "datasets.testset",
     "gate": "workflows.gating",
+    "import_questions": "datasets.testset",
     "load": "workflows.result",
     "metric": "metrics.custom",
     "ragas_metric": "metrics.custom",
+    "reject_drafts": "datasets.testset",
     "score": "workflows.evaluating",
+    "summarize_questions": "datasets.checking",
     "sweep": "workflows.evaluating",
     "synthesize": "workflows.synthesizing",
 }

@@ -2,6 +2,8 @@
 
 import typer
 
+from rag_lab.cli import data
+
 app = typer.Typer(
     help="Sweep, score, compare and gate RAG pipelines.",
     no_args_is_help=True,
@@ -14,3 +16,6 @@ app = typer.Typer(
 @app.callback()
 def _group() -> None:
     pass
+
+
+app.add_typer(data.app, name="data")

@@ -89,6 +89,12 @@ def _markdown(html: str) -> str:
     for element in soup.select(_NOT_CONTENT):
         element.extract()
     converter = MarkdownConverter(
-        strip=_INLINE, heading_style="atx", escape_asterisks=False, escape_underscores=False, table_infer_header=True
+        strip=_INLINE,
+        heading_style="atx",
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+        wrap=True,
+        wrap_width=None,
     )
     return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(soup)).strip()

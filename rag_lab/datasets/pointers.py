@@ -24,6 +24,7 @@ def to_evidence(cells: Mapping[str, Any]) -> tuple[Evidence, ...]:
     """From a row's cells, by field. The other columns fill in what the items under `evidence` leave out."""
     docs = [item if isinstance(item, str) else as_ids(item) for item in _id_items(cells.get("doc_id"))]
     quotes, items = as_list(cells.get("quote")), as_list(cells.get("evidence"))
+    items = [part for item in items for part in (as_list(item) if isinstance(item, str) else [item])]
     quotes += [item for item in items if isinstance(item, str) and not FILE_NAME.search(item)]
     docs += [name for item in items if isinstance(item, str) and FILE_NAME.search(item) for name in as_ids(item)]
     pages = _pages(cells.get("page"))
