@@ -232,7 +232,7 @@ def _failures(results: Results) -> Iterator[str]:
 
 def cost_sentence(results: Results) -> str:
     summary = results.summary
-    cost, spent = (summary[column].sum(skipna=False) for column in ("cost_usd", "spent_usd"))
+    cost, spent = (float(summary[column].sum(skipna=False)) for column in ("cost_usd", "spent_usd"))
     unseen = " Your own pipeline's calls are not seen." * any(run.answering is None for run in results.runs)
     if pd.isna(cost) or pd.isna(spent):
         tokens = summary[[f"{who}_{way}_tokens" for who in ("answer", "judge") for way in ("input", "output")]]

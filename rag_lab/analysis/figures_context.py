@@ -21,25 +21,25 @@ def context(results: Results, metric: str | None = None) -> Chart:
     series, joined = _series(results, points)
 
     chart = Chart("context", (10, 4.9), layout=None)
-    (axes,) = chart.panels(gridspec_kw={"left": 0.075, "right": 0.7, "top": 0.86, "bottom": 0.11})
+    (axes,) = chart.panels(gridspec_kw={"left": 0.075, "right": 0.74, "top": 0.86, "bottom": 0.11})
     frame(axes, results, ("context_chars", name), x, y)
-    front = points[pareto_front(results, {"context_chars": x, name: y})]
-    front = front[front[:, 0].argsort()]
     for (label, members), color, marker in zip(series.items(), PALETTE, MARKERS, strict=False):
         line = points[members][points[members, 0].argsort()]
         size = 6 if len(points) <= 60 else 3.5
-        axes.plot(*line.T, color=color, marker=marker, markersize=size, linewidth=1.4 * joined, label=label, zorder=3)
-    axes.step(*front.T, where="post", color=GREY, linestyle=":", linewidth=1.3, label="the best within this much")
+        axes.plot(*line.T, color=color, marker=marker, markersize=size, linewidth=1.4 * joined, label=label, zorder=2)
     if dropped.any():
         axes.plot(*points[dropped].T, "x", color=GREY, markersize=4, label="left the race early", zorder=2)
     axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, fontsize=9)
 
-    shown = [at for members in series.values() for at in members if np.isfinite(points[at]).all()]
+    colors = {at: color for members, color in zip(series.values(), PALETTE, strict=False) for at in members}
+    shown = [at for at in colors if np.isfinite(points[at]).all()]
     if len(shown) > _LABELLED:
-        shown = [at for at in shown if (front == points[at]).all(axis=1).any()][:_LABELLED]
+        front = pareto_front(results, {"context_chars": x, name: y})
+        shown = [at for at in shown if front[at]][:_LABELLED]
     by_k = joined and "k" in results.study.axes and not results.study.variants
     texts = {tuple(points[at]): (at, f"k={results.runs[at].settings['k']}" if by_k else f"#{at + 1}") for at in shown}
-    place_labels(axes, points, list(texts.values()) if by_k or len(shown) > len(series) else [])
+    if by_k or len(shown) > len(series):
+        place_labels(axes, points, [(at, text, colors[at]) for at, text in texts.values()])
     words = "Up and to the left is better: more from less text. Vertical lines are 95% intervals."
     caption(chart, f"{shorten(name, 40)} against the amount of context given to the generator", words)
     return chart
@@ -49,7 +49,7 @@ def _series(results: Results, points: np.ndarray) -> tuple[dict[str, list[int]],
     """The runs of each colour, and whether they differ only in k, so that a line may join them."""
     runs = {at: run for at, run in enumerate(results.runs) if not run.dropped}
     if results.study.variants and len(runs) <= len(PALETTE):
-        return {f"#{at + 1} {shorten(run.name, 28)}": [at] for at, run in runs.items()}, False
+        return {f"#{at + 1} {shorten(run.name, 25)}": [at] for at, run in runs.items()}, False
 
     def grouped(axes: list[str]) -> dict[tuple[str, ...], list[int]]:
         groups: dict[tuple[str, ...], list[int]] = {}
@@ -66,6 +66,6 @@ def _series(results: Results, points: np.ndarray) -> tuple[dict[str, list[int]],
     kept = next(axes[:count] for count in (len(axes), 1, 0) if len(grouped(axes[:count])) <= len(PALETTE))
     series = {}
     for values, members in grouped(kept).items():
-        label = "\n".join(shorten(f"{axis} = {value}", 32) for axis, value in zip(kept, values, strict=True))
+        label = "\n".join(shorten(f"{axis} = {value}", 28) for axis, value in zip(kept, values, strict=True))
         series[label or "runs"] = members
     return series, kept == axes

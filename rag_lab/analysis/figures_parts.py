@@ -24,7 +24,9 @@ _TITLES = {
     "cost_per_answer_usd": "cost per answer",
 }
 _LABEL_POINTS = 8.5
-_DIRECTIONS = ((1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1), (0, -1), (1, 0), (-1, 0))
+_BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.3}
+_LABEL_STYLE = {"ha": "center", "va": "center", "fontsize": _LABEL_POINTS, "bbox": _BACKING, "zorder": 2.5}
+_DIRECTIONS = ((1, -1), (-1, 1), (1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
 
 
 class NothingToDrawError(InputError):
@@ -39,8 +41,11 @@ def drawable(results: Results, name: str) -> pd.DataFrame:
 
 
 def title_of(results: Results, name: str) -> str:
-    refusals = ", refusals as worst" if counts_refusals(results, name) else ""
-    return _TITLES.get(name) or shorten(name, 30) + refusals
+    if not counts_refusals(results, name):
+        return _TITLES.get(name) or shorten(name, 40)
+    metric = results.metrics[name]
+    worst = f"{metric.bounds[not metric.higher_is_better]:g}" if metric.bounds else "worst"
+    return f"{shorten(name, 24)} (refusal = {worst})"
 
 
 def tick_text(name: str, value: float) -> str:
@@ -51,7 +56,7 @@ def tick_text(name: str, value: float) -> str:
 
 def is_wide(name: str, values: np.ndarray) -> bool:
     """Whether a measure spans enough for a logarithmic scale."""
-    return name in MEASURES and 0 < 4 * np.nanmin(values) < np.nanmax(values)
+    return name in MEASURES and 0 < 8 * np.nanmin(values) < np.nanmax(values)
 
 
 def set_ticks(axis: Axis, name: str, values: np.ndarray) -> None:
@@ -59,7 +64,7 @@ def set_ticks(axis: Axis, name: str, values: np.ndarray) -> None:
         decades = np.log10(np.nanmax(values) / np.nanmin(values))
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.3 else (1,)))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(name, value)))
     axis.set_minor_locator(NullLocator())
 
@@ -72,7 +77,7 @@ def frame(axes: Axes, results: Results, names: tuple[str, str], x: pd.DataFrame,
             axes.set(**{f"{side}scale": "log"})
         axis.set_label_text(title_of(results, name), fontsize=10, color=INK)
         set_ticks(axis, name, values)
-    faintness = float(np.clip(6 / len(x), 0.06, 0.45))
+    faintness = float(np.clip(5 / len(x), 0.06, 0.35))
     axes.hlines(y["value"], x["low"], x["high"], color=GREY, alpha=faintness, linewidth=1, zorder=1)
     axes.vlines(x["value"], y["low"], y["high"], color=GREY, alpha=faintness, linewidth=1, zorder=1)
     axes.margins(0.08, 0.06)
@@ -85,24 +90,26 @@ def caption(chart: Chart, title: str, words: str) -> None:
     chart.text(0.012, 1 - 0.36 / height, words, va="top", fontsize=9, color=GREY)
 
 
-def place_labels(axes: Axes, points: np.ndarray, labels: Sequence[tuple[int, str]]) -> None:
-    """Label the points at these positions, each at the nearest free spot. A label with no room is left out."""
+def place_labels(axes: Axes, points: np.ndarray, labels: Sequence[tuple[int, str, str]]) -> None:
+    """Each label is a point's position, a text and a colour. It takes the nearest free spot, or is left out."""
     axes.autoscale_view()
     to_points = 72 / axes.figure.dpi
     spots, (left, bottom, right, top) = axes.transData.transform(points) * to_points, axes.bbox.extents * to_points
-    taken = np.hstack([spots - 5, spots + 5])
-    for at, text in labels:
+    taken = np.hstack([spots - 5.4, spots + 5.4])
+    for at, text, color in labels:
         half = np.array([0.33 * columns_wide(text), 0.55]) * _LABEL_POINTS
         for gap, way in ((gap, np.array(way)) for gap in (5.5, 13, 22, 32) for way in _DIRECTIONS):
             centre = spots[at] + way * (half + gap)
             low, high = centre - half, centre + half
             inside = low[0] > left and low[1] > bottom and high[0] < right and high[1] < top
-            if inside and not ((taken[:, :2] < high) & (taken[:, 2:] > low)).all(axis=1).any():
+            distances = np.hypot(*(spots - spots.clip(low, high)).T)
+            plain = gap > 6 or distances[at] <= np.nanmin(distances) + 0.5  # else it reads as a neighbour's
+            if inside and plain and not ((taken[:, :2] < high) & (taken[:, 2:] > low)).all(axis=1).any():
                 taken = np.vstack([taken, [*(low - 1), *(high + 1)]])
                 if gap > 6:
                     ends = axes.transData.inverted().transform([spots[at], spots[at] + way * gap] / np.array(to_points))
                     axes.plot(*ends.T, color=INK, linewidth=0.5, zorder=2, scalex=False, scaley=False)
                 where = axes.transData.inverted().transform(centre / to_points)
-                axes.text(where[0], where[1], text, ha="center", va="center", fontsize=_LABEL_POINTS, color=INK)
+                axes.text(where[0], where[1], text, _LABEL_STYLE, color=color)
                 break
     axes.set_autoscale_on(False)

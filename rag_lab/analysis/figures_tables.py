@@ -37,7 +37,8 @@ def heatmap(results: Results, metric: str | None = None, rows: str | None = None
     per_line = 1 if len(across) > 10 else 2 if len(panels) == 4 or len(across) > 4 else 3
     per_line, lines = min(per_line, len(panels)), math.ceil(len(panels) / per_line)
     width = min(10, per_line * (1.6 + 1.1 * len(across)) + 1.5)
-    chart = Chart("heatmap", (width, 0.4 + lines * (1 + min(0.62 * len(down), 3.6))))
+    chart = Chart("heatmap", (width, 0.5 + lines * (1.1 + min(0.62 * len(down), 3.6))))
+    chart.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
     grid = chart.panels(per_line, lines)
     for at, (axis, (name, title, table, shown)) in enumerate(zip(grid, panels, strict=False)):
         cells = {(down.index(places[rows][run]), across.index(places[columns][run])): run for run in shown}
@@ -111,7 +112,7 @@ def _paint(
         line, color = lines[run], "white" if shades[row, column] > 0.62 else INK
         value = number(line["value"], 2) if name in results.metrics else amount(name, line["value"])
         small = [f"{number(line['low'], 2)}–{number(line['high'], 2)}"] if line["high"] > line["low"] else []
-        small += [f"ans. {percent(answered[run])}"] if answered is not None else []
+        small += [f"{'answered' if inches > 0.85 else 'ans.'} {percent(answered[run])}"] if answered is not None else []
         small = small if inches > 0.58 and shape[0] <= 6 else []
         style = {"ha": "center", "va": "center", "color": color}
         size = 10 if inches > 0.5 else 8
@@ -127,7 +128,7 @@ def scores(results: Results, metric: str | None = None) -> Chart:
         raise InputError(f"'{metric}' was not measured. {suggest(metric, results.metrics)}")
     ranked = [*answer_metrics(results), "recall@k", *results.metrics]
     names = [metric] if metric else [name for name, info in results.metrics.items() if info.bounds == (0, 1)]
-    if len(runs) > len(PALETTE) and not metric or not names:
+    if (len(runs) > len(PALETTE) and not metric) or not names:
         names = measured(results, *ranked)[:1]
     names = measured(results, *names, *["answered"] * ("faithfulness" in names))[:_METRICS]
     if not names:

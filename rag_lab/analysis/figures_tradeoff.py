@@ -1,5 +1,7 @@
 """Retrieval against answers against latency, with the Pareto front marked."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -19,10 +21,19 @@ from rag_lab.analysis.figures_parts import (
 )
 from rag_lab.analysis.html import amount
 from rag_lab.analysis.results import Results
-from rag_lab.analysis.standings import answer_metrics, direction, measured, pareto_front, retrieval_metrics
+from rag_lab.analysis.standings import (
+    answer_metrics,
+    counts_refusals,
+    direction,
+    measured,
+    pareto_front,
+    retrieval_metrics,
+)
 from rag_lab.analysis.style import BLUE, GREY, INK, RED, Chart
 
 _KEYED = 12
+_LETTER = 0.0068
+"""The width of a letter of the key, as a share of the figure's."""
 _WIDTH, _TOP, _PLOT, _BELOW, _LINE = 10, 0.7, 3.7, 0.7, 0.185
 """The layout, in inches. It is fixed by hand so that labels can be placed before drawing."""
 
@@ -31,7 +42,7 @@ def tradeoff(results: Results, x: str | None = None, y: str | None = None, color
     if len(results.runs) < 2:
         raise NothingToDrawError("A trade-off needs two runs or more. Try the figure 'scores'.")
     pairs, color = _dimensions(results, x, y, color)
-    names = list(dict.fromkeys([*(name for pair in pairs for name in pair), *([color] if color else [])]))
+    names = list(dict.fromkeys([*(pair[side] for side in (0, 1) for pair in pairs), *([color] if color else [])]))
     tables = {name: drawable(results, name) for name in names}
     fronts = [pareto_front(results, {name: tables[name] for name in (*pair, color) if name}) for pair in pairs]
     on_front, lead = np.any(fronts, axis=0), pairs[-1][1]
@@ -52,12 +63,13 @@ def tradeoff(results: Results, x: str | None = None, y: str | None = None, color
         bar.ax.spines[:].set_visible(False)
         set_ticks(bar.ax.yaxis, color, tables[color]["value"].to_numpy())
 
-    sides = [" and ".join(dict.fromkeys(pair[side] for pair in pairs)) for side in (1, 0)] + ([color] if color else [])
-    title = " against ".join(side.replace("latency_p50", "latency").replace("_chars", "") for side in sides)
-    words = f"Rings mark each panel's Pareto front: no run beats these on all {'three' if color else 'counts'}. "
-    words += "Lines are 95% intervals." + " Crosses left the race early." * any(run.dropped for run in results.runs)
+    up, across = (" and ".join(dict.fromkeys(pair[side] for pair in pairs)) for side in (1, 0))
+    title = f"{up} against {across}" + f", coloured by {color}" * bool(color)
+    title = title.replace("latency_p50", "latency").replace("context_chars", "context")
+    words = "Rings mark the Pareto front: no other run is as good on every count, and better on one. "
+    words += "Lines are 95% intervals." + " × left the race." * any(run.dropped for run in results.runs)
     caption(chart, shorten(title, 100), words)
-    _key(chart, results, keyed, on_front, names)
+    _key(chart, results, keyed, on_front, tables)
     return chart
 
 
@@ -98,34 +110,37 @@ def _scatter(
     dots = axes.scatter(*points[order].T, s=size, edgecolors=INK, linewidths=0.4, zorder=4, color=BLUE)
     if color and shades is not None:
         values = shades["value"].to_numpy()
-        scale = (LogNorm if is_wide(color, values) else Normalize)(np.nanmin(values), np.nanmax(values))
+        low, high = np.nanmin(values), np.nanmax(values)
+        # A scale that spanned only the noise in latency would make it look large.
+        high = max(high, 1.5 * low) if color.startswith("latency") else high
+        scale = (LogNorm if is_wide(color, values) else Normalize)(low, high)
         dots.set(facecolor=None, array=values[order], cmap="viridis_r", norm=scale)
         dots.set_cmap(dots.get_cmap().with_extremes(bad="white"))
     numbers: dict[tuple[float, ...], list[int]] = {}
     for at in keyed:
         if np.isfinite(points[at]).all():
             numbers.setdefault(tuple(points[at]), []).append(at)
-    place_labels(axes, points, [(same[0], ",".join(str(at + 1) for at in same)) for same in numbers.values()])
+    place_labels(axes, points, [(same[0], ",".join(str(at + 1) for at in same), INK) for same in numbers.values()])
     return dots
 
 
-def _key(chart: Chart, results: Results, keyed: list[int], on_front: np.ndarray, names: list[str]) -> None:
-    """A table of the numbered runs, with their plain means. Faithfulness never stands without `answered`."""
-    names = sorted(names, key=lambda name: name not in results.metrics)
-    answers = [name for name in names if name in results.metrics and results.metrics[name].stage == "answer"]
-    if answers and "answered" not in names and measured(results, "answered"):
-        names.insert(names.index(answers[-1]) + 1, "answered")
-    top, step, right = 1 - (_TOP + _PLOT + _BELOW) / chart.get_figheight(), _LINE / chart.get_figheight(), 0.98
-
-    def write(x: float, head: str, cells: list[str], align: str) -> None:
-        for line, text in enumerate([head, *cells]):
-            chart.text(x, top - line * step, text, ha=align, va="top", fontsize=8.5, color=INK if line else GREY)
-
-    for name in reversed(names):
-        head = shorten(name, 18)
-        write(right, head, [amount(name, results.summary[name].iloc[at]) for at in keyed], "right")
-        right -= 0.0072 * max(columns_wide(head), 8) + 0.012
-    hidden = int(on_front.sum() - on_front[keyed].sum())
-    head = "run (○ on a front)" if not hidden else f"{len(keyed)} of the {on_front.sum()} runs on a front"
-    write(0.065, "#", [f"{'○ ' * int(on_front[at])}{at + 1}" for at in keyed], "right")
-    write(0.075, head, [shorten(results.runs[at].name, int((right - 0.075) / 0.0072)) for at in keyed], "left")
+def _key(chart: Chart, results: Results, keyed: list[int], front: np.ndarray, tables: dict[str, pd.DataFrame]) -> None:
+    """A table of the numbered runs. A metric of answers never stands without `answered`."""
+    values = {}
+    for name in sorted(tables, key=lambda name: name not in results.metrics):
+        values[shorten(name, 18)] = name, results.summary[name]
+        if name in answer_metrics(results) and measured(results, "answered"):
+            values["answered"] = "answered", results.summary["answered"]
+        if counts_refusals(results, name):
+            values["as drawn" + " " * len(values)] = name, tables[name]["value"]
+    columns = [[head.strip(), *(amount(name, by_run[at]) for at in keyed)] for head, (name, by_run) in values.items()]
+    widths = [_LETTER * (max(map(columns_wide, column)) + 3) for column in columns]
+    head = "run (○ on a front)" if front[keyed].sum() == front.sum() else f"{len(keyed)} of {front.sum()} on a front"
+    runs = [head, *(shorten(results.runs[at].name, int((0.9 - sum(widths)) / _LETTER)) for at in keyed)]
+    numbers = ["#", *(f"{'○ ' * int(front[at])}{at + 1}" for at in keyed)]
+    edges = 0.075 + _LETTER * max(map(columns_wide, runs)) + np.cumsum(widths)
+    placed = [(0.065, numbers, "right"), (0.075, runs, "left"), *zip(edges, columns, itertools.repeat("right"))]
+    for x, column, side in placed:
+        for line, text in enumerate(column):
+            y = 1 - (_TOP + _PLOT + _BELOW + (line + 0.6) * _LINE) / chart.get_figheight()
+            chart.text(x, y, text, ha=side, fontsize=8.5, color=INK if line else GREY)

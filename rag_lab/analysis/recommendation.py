@@ -156,9 +156,11 @@ def _choose(found: Recommendation, name: str) -> Recommendation:
     cheapest, cheapest_by = _cheapest(best, [lead for lead in tied if lead.run.dropped == best.dropped], costs)
     needed = runner_up.seen.questions_needed(alpha=alpha) if tied and runner_up else None
     rivals = {lead.run.run_id: lead.run for lead in (runner_up, cheapest) if lead}
+    confirmation = _confirm(results, name, best, list(rivals.values()))
+    overturned = confirmation and any(lead.most < 0 for lead in confirmation.leads)
     return replace(
         found,
-        verdict="unclear" if tied else "clear" if leads else "only",
+        verdict="unclear" if tied or overturned else "clear" if leads else "only",
         best=best,
         tied=tuple(lead.run for lead in tied),
         cheapest=cheapest.run if cheapest else best,
@@ -166,7 +168,7 @@ def _choose(found: Recommendation, name: str) -> Recommendation:
         max_loss=max(cheapest.most, 0) if cheapest else 0,
         runner_up=runner_up,
         questions_needed=needed if needed and runner_up and needed > runner_up.seen.n else None,
-        confirmation=_confirm(results, name, best, list(rivals.values())),
+        confirmation=confirmation,
     )
 
 

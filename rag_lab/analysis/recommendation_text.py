@@ -37,9 +37,12 @@ def explain(found: "Recommendation") -> Explanation:
     if best is None:
         reasons = list(_unmet(found, name))
         return Explanation("No recommendation: no run can be shown to meet the objective.", reasons)
+    within = f" within {found.knee:,.0f} characters" if found.knee else " within the limits" * bool(_limits(found))
+    tied = "1 other run" if len(found.tied) == 1 else f"{len(found.tied)} other runs"
+    doubt = f"{tied} cannot be told from it" if found.tied else "it is behind on the held-back questions"
     headline = {
-        "clear": f"Recommended: {best.name}. It is clearly the best on {name}.",
-        "unclear": f"No clear winner: {best.name} leads on {name}, but {_runs(len(found.tied))} cannot be told from it.",
+        "clear": f"Recommended: {best.name}. It is clearly the best on {name}{within}.",
+        "unclear": f"No clear winner: {best.name} leads on {name}{within}, but {doubt}.",
         "trade-off": f"A trade-off: {best.name} has the best {name}, but pays for it in context.",
         "only": f"Recommended: {best.name}. No other run is within the limits and has a score.",
     }[found.verdict]
@@ -47,10 +50,6 @@ def explain(found: "Recommendation") -> Explanation:
         return Explanation("There is one run, so there is nothing to choose between.", [])
     points = [("Objective", _objective(found, name)), *_standing(found, name, best), *_held_back(found, name)]
     return Explanation(headline, points + [("Caution", words) for words in _cautions(found, name, best)])
-
-
-def _runs(count: int) -> str:
-    return "1 other run" if count == 1 else f"{count} other runs"
 
 
 def _limits(found: "Recommendation") -> list[tuple[str, str, float]]:
@@ -66,7 +65,7 @@ def _objective(found: "Recommendation", name: str) -> str:
     if limits := [f"{key} {side} {amount(key, limit)}" for key, side, limit in _limits(found)]:
         words += f", with {' and '.join(limits)}"
     if found.knee:
-        words += f" within {found.knee:,.0f} characters of context, past which more text adds less than it did before"
+        words += f" within {found.knee:,.0f} characters of context, where the returns on more text fall off"
     if limits or found.knee:
         words += f" ({len(found.eligible)} of {len(results.runs)} runs)"
     if found.verdict == "trade-off":
@@ -84,6 +83,8 @@ def _standing(found: "Recommendation", name: str, best: Run) -> Iterator[tuple[s
         score, line = table.iloc[position[run.run_id]], summary.iloc[position[run.run_id]]
         parts = [f"{name} {number(score['value'])} ({number(score['low'], 2)} to {number(score['high'], 2)})"]
         parts += [f"{line['answered']:.0%} answered"] if line.get("answered", math.nan) >= 0 else []
+        if name != "recall@k" and line.get("recall@k", math.nan) >= 0:
+            parts.append(f"recall@k {number(line['recall@k'], 2)}")
         units = {"context_chars": "characters", "latency_p50": "a question", "cost_per_answer_usd": "an answer"}
         parts += [f"{amount(key, line[key])} {unit}" for key, unit in units.items() if line[key] > 0]
         return f"{run.name}: {', '.join(parts)}."

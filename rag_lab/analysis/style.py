@@ -14,7 +14,7 @@ from matplotlib.text import Text
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-INK, GREY, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
+INK, GREY, FAINT = "#1F2933", "#6B7785", "#E4E7EB"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, INK, GREY)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 FONTS = ["DejaVu Sans", "IPAexGothic"]
