@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from rag_lab.metrics.custom import metric as metric
     from rag_lab.metrics.custom import ragas_metric as ragas_metric
     from rag_lab.monitoring.monitor import Monitor as Monitor
+    from rag_lab.parameters import check_parameters as check_parameters
     from rag_lab.records import Score as Score
     from rag_lab.workflows.calibrating import calibrate as calibrate
     from rag_lab.workflows.comparing import compare as compare
@@ -43,6 +44,7 @@ _HOMES = {
     "add_question": "datasets.testset",
     "calibrate": "workflows.calibrating",
     "check_questions": "datasets.checking",
+    "check_parameters": "parameters",
     "compare": "workflows.comparing",
     "estimate": "workflows.evaluating",
     "evaluate": "workflows.evaluating",

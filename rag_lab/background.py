@@ -3,11 +3,14 @@
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from rag_lab import progress
+
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 _loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process id: a fork does not inherit the thread
 
@@ -38,3 +41,18 @@ async def gather(jobs: Iterable[Awaitable[T]]) -> list[T]:
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def each(work: Callable[[Item], Awaitable[T]], items: Sequence[Item], label: str, at_once: int = 1024) -> list[T]:
+    """`work` on every item, with a progress bar. `at_once` bounds memory; the throttle bounds requests."""
+    queue, results = enumerate(items), {}
+
+    async def worker() -> None:
+        for index, item in queue:
+            results[index] = await work(item)
+            bar.update()
+            await asyncio.sleep(0)  # work that never waits would otherwise shut out Ctrl-C
+
+    with progress.bar(label, len(items)) as bar:
+        await gather(worker() for _ in range(min(at_once, len(items))))
+    return [results[index] for index in range(len(items))]

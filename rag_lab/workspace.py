@@ -1,9 +1,12 @@
 """Where things live."""
 
 import os
+import re
+import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,8 +38,20 @@ def state(*parts: str) -> Path:
 
 def variable(*names: str) -> str | None:
     """The first of `names` that is set in the environment, or else in the workspace's .env."""
-    sources = (os.environ, dotenv_values(root() / ".env", encoding="utf-8-sig"))
-    return next((value.strip() for source in sources for name in names if (value := source.get(name))), None)
+    return next((value.strip() for source in _variables() for name in names if (value := source.get(name))), None)
+
+
+def without_secrets(text: str) -> str:
+    """Error messages quote keys and addresses with passwords, and are stored with runs."""
+    for source in _variables():
+        for name, value in source.items():
+            if value and len(value) >= 8 and name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
+                text = text.replace(value.strip(), f"[{name}]")
+    return re.sub(r"(://[^/\s:@]+:)[^/\s]+@", r"\1[password]@", text)
+
+
+def _variables() -> tuple[Mapping[str, str | None], ...]:
+    return os.environ, dotenv_values(root() / ".env", encoding="utf-8-sig")
 
 
 def find(path: str | Path) -> Path:
@@ -49,6 +64,18 @@ def shipped(relative: str) -> Path:
     """The workspace's copy of a notebook or prompt, or else the packaged one."""
     own = root() / relative
     return own if own.exists() else TEMPLATE / relative
+
+
+def output_folder(out: str | Path | None, name: str) -> Path:
+    """`out`, or else a new place under .rag_lab/results/. It is checked now and made when first written to."""
+    if not out:
+        label = re.sub(r"[^\w.-]+", "-", name)[:60]
+        return state("results", f"{label}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
+    folder = Path(out).expanduser().resolve()
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write results to {out}: {nearest} is not a writable folder.")
+    return folder
 
 
 @contextmanager

@@ -90,7 +90,7 @@ def answer(prompt: str) -> str:
     labelled = re.findall(r"(?im)^\W*(?:question|質問)\W*[:：]\s*(.+)$", prompt)
     question = (labelled or [s for s in parts if s.endswith(("?", "？"))] or [""])[-1]
     asked = set(words(question))
-    others = [s for s in parts if not question or question not in s and s not in question]
+    others = [s for s in parts if not question or (question not in s and s not in question)]
     nearest = sorted(others, key=lambda s: -len(asked & set(words(s))))[:2]
     digest = zlib.crc32(prompt.encode())
     mark = "".join("*_~^"[digest >> shift & 3] for shift in range(0, 24, 2))
@@ -333,6 +333,7 @@ class Handler(BaseHTTPRequestHandler):
         with api.lock:
             api.in_flight -= 1
         self.reply(status, reply)
+        return None
 
     def reply(self, status: int, body: dict) -> None:
         data = json.dumps(body).encode()

@@ -1,5 +1,7 @@
 """The tables that an evaluation produces, and their form on disk."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +10,9 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from rag_lab.analysis.goals import Objective
 from rag_lab.errors import InputError
@@ -87,7 +90,8 @@ class Results:
     - evidence: JSON, a list of {doc_id, quote, page, places: [[doc_id, start, end], ...]};
     - answer (null in a retrieval-only run), failure (why the pipeline gave nothing), passage_ids (those
       given to the generator, best first), context_chars, truncated (the prompt was cut to the window),
-      latency (seconds; NaN where this question was not timed), answer_cost_usd (NaN if unknown);
+      latency (seconds; NaN where this question was not timed), search_latency (its part before generation),
+      answer_cost_usd (NaN if unknown);
     - evidence_rank: the rank by which all the evidence was found, looking down to max(2k, k + 5); inf if it
       was not, NaN without evidence. evidence_split: a missed span was partly inside the first k passages;
     - for each metric NAME (NaN if absent), NAME_failed (else an absent score is not applicable) and
@@ -129,6 +133,25 @@ class Results:
             for key, at in groups.items()
         }
 
+    def only(self, run_id: str) -> "Results":
+        """One run, with the passages that it used."""
+        cases = pd.concat([self.rows(run_id), self.rows(run_id, held_back=True)], ignore_index=True)
+        used = pc.unique(pc.list_flatten(pa.array(cases["passage_ids"], pa.list_(pa.string()))))
+        kept = pc.is_in(pa.array(self.passages["passage_id"]), used).to_numpy(zero_copy_only=False)
+        runs = tuple(run for run in self.runs if run.run_id == run_id)
+        study = self.study.model_copy(update={"runs": runs, "run_id": run_id, "axes": (), "variants": False})
+        return Results(study, cases, self.passages[kept])
+
+    def relabelled(self, ids: Mapping[str, str], top_id: str, tags: Mapping[str, str]) -> "Results":
+        """The same results under the ids that MLflow gave them, with more tags."""
+        runs = tuple(
+            run.model_copy(update={"run_id": ids[run.run_id], "tags": {**run.tags, **tags}}) for run in self.runs
+        )
+        positions = pc.index_in(pa.array(self.cases["run_id"]), pa.array(list(ids)))
+        run_ids = pd.array(pa.array(list(ids.values()), pa.large_string()).take(positions), "str")
+        study = self.study.model_copy(update={"runs": runs, "run_id": top_id})
+        return Results(study, self.cases.assign(run_id=run_ids), self.passages)
+
     def save(self, folder: Path) -> None:
         for name, frame in (("cases", self.cases), ("passages", self.passages)):
             with replacing(folder / f"{name}.parquet") as path:
@@ -140,13 +163,24 @@ class Results:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        try:
-            study = Study.model_validate_json((folder / "study.json").read_bytes())
+        study = cls.read_study(folder / "study.json")
+        with _reading(folder):
             return cls(study, pd.read_parquet(folder / "cases.parquet"), pd.read_parquet(folder / "passages.parquet"))
-        except FileNotFoundError as error:
-            raise InputError(f"{folder} holds no results: {Path(error.filename).name} is missing.") from None
-        except (ValidationError, ValueError, OSError) as error:
-            raise InputError(f"The results in {folder} are damaged or from a newer rag-lab: {error}") from None
+
+    @staticmethod
+    def read_study(file: Path) -> Study:
+        with _reading(file.parent):
+            return Study.model_validate_json(file.read_bytes())
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{folder} holds no results: {Path(error.filename or str(error)).name} is missing.") from None
+    except (ValueError, OSError) as error:
+        raise InputError(f"The results in {folder} are damaged or from a newer rag-lab: {error}") from None
 
 
 def decision_scores(rows: pd.DataFrame, metric: MetricInfo) -> pd.Series:

@@ -2,7 +2,7 @@
 
 import typer
 
-from rag_lab.cli import data
+from rag_lab.cli import data, evaluate, workspace
 
 app = typer.Typer(
     help="Sweep, score, compare and gate RAG pipelines.",
@@ -13,9 +13,8 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
+app.command()(workspace.init)
+app.command()(evaluate.sweep)
+app.command()(evaluate.score)
+app.command()(workspace.ui)
 app.add_typer(data.app, name="data")

@@ -82,6 +82,12 @@ class Meter:
         if charge.paid or key not in self.charges:
             self.charges[key] = charge
 
+    def share(self, other: "Meter") -> None:
+        """Add work that several runs rest on. Only the first of them pays for it."""
+        for key, charge in other.charges.items():
+            self.add(key, charge)
+            other.charges[key] = charge._replace(paid=False)
+
     @property
     def cost_usd(self) -> float | None:
         return dollars(self.charges.values())

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, TypeVar
 
+from rag_lab import workspace
 from rag_lab.errors import ReplyError
 from rag_lab.models.names import ModelName
 from rag_lab.models.provider import Fault, Provider
@@ -79,8 +80,7 @@ class Endpoint:
                 self._working = True
                 return result, time.perf_counter() - start
         self._working = False
-        message = fault.message.replace(self.provider.key, "[key]") if self.provider.key else fault.message
-        return fault._replace(message=message[:500])
+        return fault._replace(message=workspace.without_secrets(fault.message)[:500])
 
     def _pause(self, fault: Fault) -> None:
         empty = self._quota.empty_windows

@@ -1,6 +1,7 @@
 """`gemini:` models, through langchain-google-genai."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +29,8 @@ class Gemini:
         if embedding:
             self._client = GoogleGenerativeAIEmbeddings(**options)
         else:
+            # The client drops the temperature for models that fix it, which is what we want, and warns each time.
+            warnings.filterwarnings("ignore", ".*uses fixed sampling defaults", module="langchain_google_genai")
             # max_retries counts attempts. cache=False keeps out a global LangChain cache that the user has set.
             self._client = ChatGoogleGenerativeAI(**options, max_retries=1, cache=False)
 
@@ -35,7 +38,7 @@ class Gemini:
         options: dict[str, Any] = {}
         if schema:
             options.update(response_mime_type="application/json", response_json_schema=schema)
-        if temperature is not None and (self._client.profile or {}).get("temperature", True):
+        if temperature is not None:
             options["temperature"] = temperature
         message = await self._client.ainvoke(prompt, **options)
         metadata, usage = message.response_metadata, message.usage_metadata or {}

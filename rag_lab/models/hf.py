@@ -1,5 +1,6 @@
 """Batches of Hugging Face model work, as plain functions that an executor can run anywhere."""
 
+import copy
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -41,12 +42,21 @@ def best_precision() -> Precision:
 
 
 @lru_cache(maxsize=8)
-def load_tokenizer(name: str, revision: str) -> Any:
+def _load_tokenizer(name: str, revision: str) -> Any:
     import transformers
 
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     return _loading(name, lambda: transformers.AutoTokenizer.from_pretrained(name, revision=revision))
+
+
+@lru_cache(maxsize=8)
+def counting_tokenizer(name: str, revision: str) -> Any:
+    """A `tokenizers.Tokenizer` that neither pads nor cuts."""
+    tokenizer = copy.deepcopy(_load_tokenizer(name, revision).backend_tokenizer)
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    return tokenizer
 
 
 @lru_cache(maxsize=4)
@@ -55,7 +65,7 @@ def _load(checkpoint: Checkpoint) -> Any:
     import transformers
 
     name, revision, precision, role = checkpoint
-    load_tokenizer(name, revision)
+    _load_tokenizer(name, revision)
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     device = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -86,7 +96,7 @@ def _loading(name: str, load: Callable[[], Any]) -> Any:
 def share_unreadable(checkpoint: Checkpoint, texts: Sequence[str]) -> float:
     """Load the model, and return the share of the letters in `texts` that its tokenizer does not know."""
     _load(checkpoint)
-    tokenizer = load_tokenizer(checkpoint.name, checkpoint.revision)
+    tokenizer = _load_tokenizer(checkpoint.name, checkpoint.revision)
     letters = read = 0
     for text in texts:
         encoded = tokenizer(text, add_special_tokens=False, return_offsets_mapping=True)
@@ -105,7 +115,7 @@ def generate(checkpoint: Checkpoint, batch: list[Generation]) -> list[Result]:
     """All of `batch` share their options. A batch of one is timed."""
     import torch
 
-    model, tokenizer = _load(checkpoint), load_tokenizer(checkpoint.name, checkpoint.revision)
+    model, tokenizer = _load(checkpoint), _load_tokenizer(checkpoint.name, checkpoint.revision)
     _warm_up(checkpoint)
     two_sided, first = model.config.is_encoder_decoder, batch[0]
     start = time.perf_counter()
@@ -141,7 +151,7 @@ def generate(checkpoint: Checkpoint, batch: list[Generation]) -> list[Result]:
 @lru_cache(maxsize=4)
 def _warm_up(checkpoint: Checkpoint) -> None:
     """A model's first call pages in its weights, which is loading, not latency."""
-    model, tokenizer = _load(checkpoint), load_tokenizer(checkpoint.name, checkpoint.revision)
+    model, tokenizer = _load(checkpoint), _load_tokenizer(checkpoint.name, checkpoint.revision)
     model.generate(**tokenizer("Hello", return_tensors="pt").to(model.device), max_new_tokens=2)
 
 
@@ -171,7 +181,7 @@ def embed(checkpoint: Checkpoint, purpose: Purpose, texts: list[str]) -> list[Re
     prefix = {"query": "query: ", "document": "passage: "}[purpose] if e5 else None
     encode = model.encode_query if purpose == "query" else model.encode_document
     values = encode(texts, prompt=prefix, batch_size=len(texts), convert_to_tensor=True, show_progress_bar=False)
-    lengths = map(len, load_tokenizer(checkpoint.name, checkpoint.revision)(texts)["input_ids"])
+    lengths = map(len, _load_tokenizer(checkpoint.name, checkpoint.revision)(texts)["input_ids"])
     return [
         vectors.pack(vector, truncated=length > model.max_seq_length)
         for vector, length in zip(values.float().cpu().numpy(), lengths, strict=True)
@@ -182,7 +192,7 @@ def classify(checkpoint: Checkpoint, pairs: list[tuple[str, str]]) -> list[Resul
     """Each pair's probability for each of the model's labels. The longer text of a pair is the one cut."""
     import torch
 
-    model, tokenizer = _load(checkpoint), load_tokenizer(checkpoint.name, checkpoint.revision)
+    model, tokenizer = _load(checkpoint), _load_tokenizer(checkpoint.name, checkpoint.revision)
     firsts, seconds, window = [a for a, _ in pairs], [b for _, b in pairs], _window(model, tokenizer)
     inputs = tokenizer(firsts, seconds, padding=True, truncation=True, max_length=window, return_tensors="pt")
     with torch.inference_mode():

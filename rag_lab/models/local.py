@@ -124,7 +124,7 @@ class Reranker(LocalModel):
         return [(list(each["labels"].values())[-1], each["truncated"]) for each in await self._classify(pairs)]
 
     async def time_query(self, pairs: Sequence[tuple[str, str]], sample: str = "") -> Timed:
-        return await self._time(partial(hf.classify, self.checkpoint), pairs, sample)
+        return await self._time(partial(hf.classify, self.checkpoint), pairs, sample) if pairs else Timed(0)
 
 
 class Entailer(LocalModel):

@@ -21,7 +21,6 @@ class Fault(NamedTuple):
 
 class Provider(Protocol):
     address: str
-    key: str
     key_variable: str
 
     def connect(self, *, embedding: bool) -> None:

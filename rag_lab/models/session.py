@@ -53,6 +53,7 @@ class Models:
         self.executor = self._resources.enter_context(open_executor(self._executor_config))
         self._throttle = Throttle(limits or Limits())
         self._commons = Commons(self.cache, Prices(prices or {}), rehearsing)
+        self.rehearsing = rehearsing
         self._opened: dict[Any, Any] = {}
         self._endpoints: list[Endpoint] = []
 
@@ -84,15 +85,8 @@ class Models:
         return self._local(local.Entailer, "entailer", _local_name(name), precision)
 
     def tokenizer(self, name: str) -> Any:
-        """A `tokenizers.Tokenizer` that neither pads nor cuts."""
         model = _local_name(name).name
-        revision = local.revision(model)
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_str(hf.load_tokenizer(model, revision).backend_tokenizer.to_str())
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
-        return tokenizer
+        return hf.counting_tokenizer(model, local.revision(model))
 
     def check(self, texts: Sequence[str]) -> None:
         """Load each local model named so far, and see that it can read text like `texts`."""
@@ -121,7 +115,7 @@ class Models:
                     f"max_cost_usd cannot be kept, as the price of {model} is unknown. Give it in dollars per "
                     f'million tokens: prices: {{"{model}": {{input: 0.1, output: 0.4}}}}.'
                 )
-            provider = _PROVIDERS[model.provider](model.name, need_key=not self._commons.rehearsing)
+            provider = _PROVIDERS[model.provider](model.name, need_key=not self.rehearsing)
             self._endpoints.append(Endpoint(model, provider, self._throttle, embedding=kind is HostedEmbedder))
             self._opened[kind, model] = kind(self._endpoints[-1], self._commons, self._throttle)
         return cast(Hosted, self._opened[kind, model])

@@ -1,0 +1,70 @@
+"""Executing a notebook with Papermill, so that its output, its errors and its exit status reach the terminal."""
+
+import logging
+import os
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rag_lab import workspace
+from rag_lab.errors import InputError, MeasurementError, RagLabError
+
+
+def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
+    """Run notebooks/NAME.ipynb on this interpreter, in the current folder. Returns the executed copy in `folder`."""
+    threading.Thread(target=_prepare_store, daemon=True).start()
+    import papermill
+    from jupyter_client.kernelspec import KernelSpecManager
+    from jupyter_client.manager import AsyncKernelManager
+    from nbclient.exceptions import DeadKernelError
+
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    executed = folder / f"{name}.ipynb"
+    folder.mkdir(parents=True, exist_ok=True)
+
+    class OwnKernel(AsyncKernelManager):
+        def __init__(self, **options: Any) -> None:
+            # With no folders to search, "python3" can only be this interpreter. Sockets in the file system
+            # are closed to other users of the machine, as TCP ports are not.
+            transport = "ipc" if os.name == "posix" else "tcp"
+            super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport=transport)
+
+    try:
+        papermill.execute_notebook(
+            _literal(workspace.shipped(f"notebooks/{name}.ipynb")),
+            _literal(executed),
+            {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()},
+            kernel_name="python3",
+            kernel_manager_class=OwnKernel,
+            progress_bar=False,
+            stdout_file=sys.stdout,
+            stderr_file=sys.stderr,
+            shutdown_kernel="immediate",
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(error.evalue) from None
+        if error.ename == MeasurementError.__name__:
+            raise MeasurementError(error.evalue) from None
+        raise RagLabError(f"{error.ename}: {error.evalue}\nThe traceback is in {executed}.") from None
+    except DeadKernelError:
+        raise MeasurementError(
+            "Interrupted, or out of memory. Finished work is kept; the same command resumes."
+        ) from None
+    return executed
+
+
+def _literal(path: Path) -> str:
+    """Papermill treats a path as a format string."""
+    return str(path).replace("{", "{{").replace("}", "}}")
+
+
+def _prepare_store() -> None:
+    """Importing MLflow and creating its database take seconds, which pass while the kernel works."""
+    from rag_lab.tracking.store import Store
+
+    with suppress(RagLabError):  # the notebook reports it
+        Store()

@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Out = Annotated[Path | None, Option(metavar="DIR", help="Where to write the results. Default: under .rag_lab/results.")]
+Fresh = Annotated[bool, Option("--fresh", help="Do not read the cache.")]
+Sets = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a setting or key, such as k=[3,5] or judge.model=gemini:NAME."),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="FIELD=NAME", help="Read a column as a field, such as question=問題文."),
+]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook to read.")]
+JudgeMethod = Annotated[str | None, Option("--judge", metavar="METHOD", help="local, ragas or single_pass.")]
+JudgeModel = Annotated[str | None, Option(metavar="MODEL", help="Such as gemini:NAME or openai:NAME.")]
+Embedder = Annotated[str | None, Option(metavar="MODEL", help="The judge's embedding model.")]
+Rubric = Annotated[Path | None, Option(metavar="FILE", help="Your own rubric, for judge_score.")]

@@ -1,0 +1,145 @@
+"""Sweeping a grid, evaluating one pipeline, and scoring finished outputs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rag_lab import progress, workspace
+from rag_lab.analysis.results import Results
+from rag_lab.cache import Cache
+from rag_lab.errors import InputError, MeasurementError
+from rag_lab.experiment.config import Experiment, Overrides, read_experiment
+from rag_lab.experiment.estimate import Estimate
+from rag_lab.experiment.plan import plan_runs
+from rag_lab.experiment.runner import Runner
+from rag_lab.metrics.lookup import MetricSpec
+from rag_lab.models.cost import metering
+from rag_lab.models.session import Models
+from rag_lab.workflows.result import Result
+
+if TYPE_CHECKING:
+    from rag_lab.tracking.runs import RunWriter
+
+Source = str | Path | Mapping[str, Any]
+
+
+def sweep(
+    experiment: Source, overrides: Overrides = None, *, out: str | Path | None = None, fresh: bool = False
+) -> Result:
+    """Run an experiment (a file, or a mapping with the same keys), and log it as a parent run with its children."""
+    return run_experiment(read_experiment(experiment, overrides), out=out, fresh=fresh)
+
+
+def evaluate(
+    pipeline: Callable[[str], Any] | str | Path,
+    questions: Any = None,
+    metrics: Sequence[MetricSpec] | None = None,
+    params: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    fresh: bool = False,
+    **options: Any,
+) -> Result:
+    """
+    Evaluate one configuration, as one MLflow run.
+
+    `pipeline` is your function from a question to {"answer": ..., "contexts": [...]}, and `params` describes it.
+    Or it is an experiment file, whose grid `params` replaces. `options` are the keys of an experiment file.
+    """
+    keys = _keys(options, questions=questions, metrics=metrics)
+    if callable(pipeline):
+        name = getattr(pipeline, "__name__", "evaluate").strip("<>")
+        own = {"name": name, "pipeline": lambda **_: pipeline, "settings": params}
+        return run_experiment(read_experiment(own | keys), out=out, fresh=fresh, as_sweep=False)
+    found = read_experiment(pipeline, keys)
+    first = next(iter(found.variants.values()), {axis: values[0] for axis, values in found.grid.items()})
+    single = {"grid": {}, "variants": {}, "search": None, "settings": found.settings | first | dict(params or {})}
+    return run_experiment(read_experiment(pipeline, keys | single), out=out, fresh=fresh, as_sweep=False)
+
+
+def score(
+    outputs: Any,
+    metrics: Sequence[MetricSpec] | None = None,
+    params: Mapping[str, Any] | None = None,
+    *,
+    overrides: Overrides = None,
+    out: str | Path | None = None,
+    fresh: bool = False,
+    **options: Any,
+) -> Result:
+    """Score finished outputs (a file, a DataFrame or a list of dicts), as one MLflow run that `params` describes."""
+    name = Path(outputs).stem if isinstance(outputs, str | Path) else "score"
+    keys = {"name": name} | _keys(options, outputs=outputs, metrics=metrics, settings=params)
+    return run_experiment(read_experiment(keys, overrides), out=out, fresh=fresh, as_sweep=False)
+
+
+def estimate(experiment: Source, overrides: Overrides = None, *, fresh: bool = False) -> Estimate:
+    """The requests, tokens, dollars and minutes that a sweep would take, without a model call."""
+    found = read_experiment(experiment, overrides)
+    plans = plan_runs(found)
+    cache = Cache(fresh=fresh, writable=False)
+    with Models(found.limits, found.prices, cache=cache, rehearsing=True) as models, metering() as meter:
+        runner = Runner(found, plans, models)
+        runner.evaluate()
+    return Estimate.of(meter, len(plans), len(runner.inputs.cases), found.limits)
+
+
+def run_experiment(
+    experiment: Experiment,
+    *,
+    out: str | Path | None = None,
+    fresh: bool = False,
+    fresh_timing: bool = False,
+    as_sweep: bool = True,
+    check: Callable[[Runner], None] = lambda _: None,
+) -> Result:
+    """`check` may refuse the plan before any model is called."""
+    plans = plan_runs(experiment)
+    folder = workspace.output_folder(out, experiment.name)
+    with Models(experiment.limits, experiment.prices, cache=Cache(fresh=fresh), executor=experiment.executor) as models:
+        runner = Runner(experiment, plans, models, fresh_timing=fresh_timing)
+        check(runner)
+        # Work that costs nothing need not wait for the store, which the command sets up meanwhile.
+        writer = _open_store(experiment) if models.in_use or not experiment.is_built_in else None
+        for warning in runner.warnings():
+            if warning.startswith("Warning"):
+                progress.note(warning)
+        results = runner.run()
+    del runner
+    try:
+        return _publish(results, writer or _open_store(experiment), folder, as_sweep=as_sweep)
+    except MeasurementError as error:
+        results.save(folder)  # a user's own pipeline is not cached, so these may be the only copy
+        raise MeasurementError(f"{error} The scores are in {folder}.") from None
+
+
+def _open_store(experiment: Experiment) -> "RunWriter":
+    from rag_lab.tracking.runs import RunWriter
+
+    return RunWriter(experiment.name)
+
+
+def _publish(results: Results, writer: "RunWriter", folder: Path, *, as_sweep: bool) -> Result:
+    from rag_lab.tracking.results import logging_results
+
+    with logging_results(writer, results, as_sweep=as_sweep) as logged:
+        result = Result.of(logged, folder)
+        result.save(folder)
+        for file in [*result.write_report(folder), folder / "study.json"]:
+            writer.client.log_artifact(result.run_id, str(file), None if file.parent == folder else file.parent.name)
+    return result
+
+
+def _keys(options: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """The keys of an experiment. The judge's model and embedder may be named alone, as for the commands."""
+    judge = options.pop("judge", None) or {}
+    if isinstance(judge, str):
+        judge = {"model" if ":" in judge else "method": judge}
+    if not isinstance(judge, Mapping):
+        raise InputError("`judge` is a method, a model, or a mapping with method, model, embedder and rubric.")
+    named = {
+        key: options.pop(name, None)
+        for key, name in (("model", "judge_model"), ("embedder", "embedder"), ("rubric", "rubric"))
+    }
+    judge = {**judge, **{key: value for key, value in named.items() if value}}
+    return {key: value for key, value in (options | given | {"judge": judge or None}).items() if value is not None}
