@@ -2,7 +2,7 @@
 
 import typer
 
-from rag_lab.cli import data, evaluate, workspace
+from rag_lab.cli import compare, data, evaluate, gate, workspace
 
 app = typer.Typer(
     help="Sweep, score, compare and gate RAG pipelines.",
@@ -16,5 +16,7 @@ app = typer.Typer(
 app.command()(workspace.init)
 app.command()(evaluate.sweep)
 app.command()(evaluate.score)
+app.command()(compare.compare)
+app.command()(gate.gate)
 app.command()(workspace.ui)
 app.add_typer(data.app, name="data")
