@@ -58,6 +58,7 @@ def read_outputs(
     return [(case, to_output(row)) for case, row in zip(cases, rows, strict=True)]
 
 
+@files.in_bulk()
 def read_rows(
     source: Any,
     *,

@@ -14,6 +14,8 @@ from rag_lab.text import normalize
 
 _YES = {"true", "yes", "y", "t", "1", "1.0", "はい", "○", "〇", "可", "可能", "あり"}
 _NO = {"false", "no", "n", "f", "0", "0.0", "いいえ", "×", "不可", "不可能", "なし"}
+ABSENT = {"nan", "na", "n/a", "#n/a", "none", "null", "-", "－", "―", "なし"}
+"""Written where there is no number or evidence. As an answer, each is text."""
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _PRINTED_ARRAY = re.compile(rf"\[(?:\s*+(?:{_STRING}))++\s*\]")
 _LIST_OF_TEXT = re.compile(r"""\[\s*(?:\{\s*)?["']""")
@@ -44,7 +46,7 @@ def as_text(value: Any) -> str | None:
 
 
 def as_number(value: Any) -> float | None:
-    if is_blank(value):
+    if is_blank(value) or (isinstance(value, str) and value.strip().lower() in ABSENT):
         return None
     try:
         # A comma before one or two digits can only be a decimal mark.
@@ -57,6 +59,8 @@ def as_number(value: Any) -> float | None:
 
 
 def as_integer(value: Any) -> int | None:
+    if value is None or type(value) is int:
+        return value
     number = as_number(value)
     if number is not None and not number.is_integer():
         raise ValueError(f"{value!r:.60} is not a whole number")
@@ -64,6 +68,8 @@ def as_integer(value: Any) -> int | None:
 
 
 def as_flag(value: Any) -> bool | None:
+    if value is None or isinstance(value, bool):
+        return value
     if is_blank(value):
         return None
     word = normalize(str(value)).strip()
@@ -74,6 +80,8 @@ def as_flag(value: Any) -> bool | None:
 
 def as_list(value: Any) -> list[Any]:
     """A list, or a JSON or Python literal of one. Anything else is a single item."""
+    if value is None:
+        return []
     if isinstance(value, str):
         value = _literal(value)
     elif hasattr(value, "tolist"):

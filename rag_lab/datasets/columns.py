@@ -10,18 +10,19 @@ from rag_lab.errors import InputError, suggest
 
 _NAMES = {
     "id": "id case_id question_id query_id qid idx no 番号 質問ID 質問番号 項番 問題番号",
-    "question": "question user_input query input questions question_text prompt q 質問 質問文 質問内容 問題文 問題 設問 "
-    "問い 問い合わせ 問い合わせ内容 クエリ",
+    "question": "question user_input query input questions question_text prompt q "
+    "質問 質問文 質問内容 問題文 問題 設問 問い 問い合わせ 問い合わせ内容 クエリ",
     "reference": "reference reference_answer ground_truth ground_truths ground_truth_answer gold_answer gold_answers "
     "golden_answer golden_answers expected_output expected_answer expected_response generation_gt target_answer "
-    "correct_answer ideal_answer truth expected answers 正解 正答 模範解答 模範回答 正解回答 期待する回答 期待される回答 "
-    "期待回答 想定回答 参照回答 解答",
+    "correct_answer ideal_answer truth expected answers "
+    "正解 正答 模範解答 模範回答 正解回答 期待する回答 期待される回答 期待回答 想定回答 参照回答 解答",
     "answer": "answer response actual_output generated_answer model_answer predicted_answer prediction output a "
     "生成回答 システム回答 AI回答 回答 回答文 回答内容 答え 応答 出力",
     "contexts": "contexts retrieved_contexts retrieval_context retrieved_context retrieved_contents retrieved_chunks "
     "retrieved_documents source_documents passages context 検索結果 取得文書 コンテキスト 文脈",
     "context_ids": "context_ids retrieved_context_ids retrieved_ids retrieved_chunk_ids retrieved_doc_ids",
-    "category": "category topic domain question_type evolution_type synthesizer_name カテゴリ カテゴリー 分類 分野 種別",
+    "category": "category topic domain question_type evolution_type synthesizer_name "
+    "カテゴリ カテゴリー 分類 分野 種別",
     "difficulty": "difficulty 難易度",
     "answerable": "answerable is_answerable 回答可能 回答可否",
     "unanswerable": "unanswerable is_impossible 回答不能",
@@ -44,6 +45,7 @@ NAMES = {field: names.split() for field, names in _NAMES.items()}
 FILE_NAME = re.compile(r"\.(pdf|docx?|md|markdown|txt|rst|html?)(#page=\d+)?\W*$", re.IGNORECASE)
 
 _OF_OUTPUTS = ("answer", "contexts", "context_ids", "latency", "failure")
+_MAYBE_GOLD = ("context", "passages", "コンテキスト", "文脈")
 _MAYBE_FILES = (
     "file_name file document document_name source sources ファイル名 ファイル 文書名 文書 資料名 出典 参照元 根拠"
 )
@@ -73,11 +75,13 @@ def match_columns(table: Table, chosen: Mapping[str, str], *, outputs: bool) -> 
     take("evidence", ["references"], r"^\[\s*\{")
     if "evidence" not in found:
         take("doc_id", _MAYBE_FILES.split(), "" if "page" in found else FILE_NAME)
-    retrieved = {key(name) for name in NAMES["contexts"][:7]} & {key(column) for column in table.columns}
+    retrieved = {key(name) for name in NAMES["contexts"] if name not in _MAYBE_GOLD} & {
+        key(column) for column in table.columns
+    }
     if not outputs and not retrieved:  # beside retrieved contexts, an answer is a system's and not the right one
         take(
             "reference",
-            [name for name in NAMES["answer"] if key(name) in ("answer", "output", "a") or not name.isascii()],
+            ["answer", "output", "a", "回答", "回答文", "回答内容", "答え"],
         )
     if not any(re.search(r"://|\.pdf", str(row.get("references", ""))) for row in table.rows[:20]):
         take("reference", ["references"])

@@ -134,6 +134,7 @@ def _parse(named: dict[str, Path], executor: Executor | None) -> dict[str, docum
     return parsed
 
 
+@files.in_bulk()
 def _table(path: Path, notify: Notify) -> list[Document]:
     if path.suffix.lower() not in tables.JSON_SUFFIXES:
         table = tables.read_table(path, headers=_TEXT_COLUMNS, notify=notify)

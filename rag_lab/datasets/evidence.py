@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
 
+from rag_lab.datasets.files import in_bulk
 from rag_lab.datasets.quotes import QuoteFinder, fold
 from rag_lab.errors import InputError
 from rag_lab.records import Case, Document, Evidence, Span
@@ -14,6 +15,7 @@ from rag_lab.text import normalize
 _SHOWN = 5
 
 
+@in_bulk()
 def locate(cases: Sequence[Case], documents: Sequence[Document], rows: Mapping[str, str] | None = None) -> list[Case]:
     """Fill in `places`, and drop grades of 0 or less. For the error, `rows` says where each case id was read."""
     locator, located, lost = Locator(documents), [], []

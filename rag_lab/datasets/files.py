@@ -1,9 +1,12 @@
 """Bytes, text and JSON from users' files, within the limits that docs/files.md states."""
 
+import gc
 import io
 import json
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +18,20 @@ MAX_FILE_BYTES = 2 << 30
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 50_000_000
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "euc_jp", "cp1252"]
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "euc_jp", "cp1252"]
 _VISIBLE = re.compile(r"\S")
+
+
+@contextmanager
+def in_bulk() -> Iterator[None]:
+    """Rows hold no cycles, yet the collector's passes over them take as long as reading them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def read_bytes(path: Path) -> bytes:
@@ -31,7 +46,12 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(data: bytes, name: object) -> str:
-    match = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    with suppress(UnicodeDecodeError):  # left to guess, the library takes some short UTF-8 for Shift_JIS
+        if b"\0" not in data:
+            return data.decode("utf-8-sig")
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=0.6, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{name} is not text in UTF-8, UTF-16, Shift_JIS, EUC-JP or Windows-1252. Save it as UTF-8.")
     return str(match).removeprefix("\ufeff")

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
-from rag_lab.datasets.cells import as_integer, as_list, as_number, as_text, is_blank, key
+from rag_lab.datasets.cells import ABSENT, as_integer, as_list, as_number, as_text, is_blank, key
 from rag_lab.datasets.columns import FILE_NAME, NAMES
-from rag_lab.errors import suggest
 from rag_lab.records import Evidence, Span
 from rag_lab.text import normalize
 
@@ -17,21 +17,33 @@ WHOLE = 2**31 - 1
 _KEYS = {key(name): field for field in POINTER_FIELDS[1:] for name in NAMES[field]}
 _KEYS |= {"content": "quote", "text": "quote", "source": "doc_id", "file": "doc_id", "filename": "doc_id"}
 _PAGES = re.compile(r"(?:pp?\.?|pages?)?\s*(\d{1,6})(?:\.0)?(?:\s*[-–~〜]\s*(\d{1,6}))?\s*(?:ページ|頁)?")
+_SENTENCE = re.compile(r"(?:\S+ ){8}|\.$")
 _HOP = re.compile(r"^<\d+-hop>\s*")  # RAGAS's label on the contexts of a multi-hop question
 
 
 def to_evidence(cells: Mapping[str, Any]) -> tuple[Evidence, ...]:
-    """From a row's cells, by field. The other columns fill in what the items under `evidence` leave out."""
+    """From a row's cells, by field. A document named in its own column holds the items that name none."""
     docs = [item if isinstance(item, str) else as_ids(item) for item in _id_items(cells.get("doc_id"))]
-    quotes, items = as_list(cells.get("quote")), as_list(cells.get("evidence"))
-    items = [part for item in items for part in (as_list(item) if isinstance(item, str) else [item])]
-    quotes += [item for item in items if isinstance(item, str) and not FILE_NAME.search(item)]
-    docs += [name for item in items if isinstance(item, str) and FILE_NAME.search(item) for name in as_ids(item)]
+    quotes, objects = as_list(cells.get("quote")), []
+    shared = {"doc_id": docs[0]} if len(docs) == 1 else {}
+    for given in as_list(cells.get("evidence")):
+        for item in as_list(given) if isinstance(given, str) else [given]:
+            if not isinstance(item, str):
+                objects.append(_item(shared | _own_keys(item)))
+            elif FILE_NAME.search(item) and not _SENTENCE.search(item):
+                docs += as_ids(item)
+            else:
+                quotes.append(item)
+    if objects:
+        files = [_item({"doc_id": name}) for name in docs[len(shared) :]]
+        return (*objects, *files, *(_item(shared | {"quote": quote}) for quote in quotes))
+    return _paired(docs, quotes, cells) if docs or quotes else ()
+
+
+def _paired(docs: list[Any], quotes: list[Any], cells: Mapping[str, Any]) -> tuple[Evidence, ...]:
+    # People write "-" or "n/a" beside an unanswerable question.
+    docs, quotes = ([item for item in part if str(item).strip().lower() not in ABSENT] for part in (docs, quotes))
     pages = _pages(cells.get("page"))
-    if objects := [item for item in items if not isinstance(item, str)]:
-        shared = {"doc_id": docs[0]} if len(docs) == 1 else {}
-        named = [_item({**shared, **_own_keys(item)}) for item in objects]
-        return (*named, *to_evidence({"evidence": [item for item in items if isinstance(item, str)]}))
     if quotes:  # a quote finds its own place; documents and pages narrow it only where they pair up
         docs, pages = (part if len(part) in (1, len(quotes)) else [] for part in (docs, pages))
     elif len(docs) > 1 and len(pages) not in (0, len(docs)):
@@ -63,21 +75,25 @@ def _pages(cell: Any) -> list[int]:
     pages: list[int] = []
     for part in filter(None, (p.strip() for item in as_list(cell) for p in re.split("[,、;\n]", normalize(str(item))))):
         match = _PAGES.fullmatch(part)
-        if part != "-" and not (match and 0 <= int(match[2] or match[1]) - int(match[1]) < 1000):
+        if match and 0 <= int(match[2] or match[1]) - int(match[1]) < 1000:
+            pages += range(int(match[1]), int(match[2] or match[1]) + 1)
+        elif part not in ABSENT:
             raise ValueError(f"{part!r:.40} is not a page. Write 4, or 4-6, or 4, 9")
-        pages += range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
     return pages
 
 
 def _own_keys(item: Any) -> dict[str, Any]:
     if not isinstance(item, Mapping):
         raise ValueError(f"an item of evidence is a quote or an object, not a {type(item).__name__}")
-    for name in item:  # other keys are the user's own notes, but a slip in one of ours would change the meaning
-        if key(str(name)) not in _KEYS and (hint := suggest(str(name), POINTER_FIELDS[1:])).startswith("Did"):
-            raise ValueError(f"unknown key '{name}' in evidence. {hint[:-1]}")
-    return {
-        _KEYS[key(str(name))]: value for name, value in item.items() if key(str(name)) in _KEYS and not is_blank(value)
-    }
+    fields = {}
+    for name, value in item.items():
+        field = _KEYS.get(key(str(name)))
+        if field and not is_blank(value):
+            fields[field] = value
+        elif not field and (meant := get_close_matches(str(name), POINTER_FIELDS[1:], 1, 0.75)):
+            # Other keys are the user's own notes, but a slip in one of ours would change the meaning.
+            raise ValueError(f"unknown key '{name}' in evidence. Write '{meant[0]}'")
+    return fields
 
 
 def _item(fields: Mapping[str, Any]) -> Evidence:
@@ -103,6 +119,6 @@ def _item(fields: Mapping[str, Any]) -> Evidence:
 
 def to_json(item: Evidence) -> dict[str, Any]:
     alternatives = [place.doc_id for place in item.places] if len(item.places) > 1 and not item.is_span else None
-    fields = {"doc_id": alternatives or item.doc_id, "page": item.page, "start": item.start, "end": item.end}
-    fields |= {"quote": item.quote, "grade": None if item.grade == 1 else item.grade}  # type: ignore[dict-item]
+    fields: dict[str, Any] = {"doc_id": alternatives or item.doc_id, "page": item.page, "start": item.start}
+    fields |= {"end": item.end, "quote": item.quote, "grade": None if item.grade == 1 else item.grade}
     return {name: value for name, value in fields.items() if value is not None}

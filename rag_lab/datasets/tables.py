@@ -201,7 +201,7 @@ def _from_delimited(text: str, origin: str, wanted: set[str]) -> Table:
             grid, problem = lines, None
     if problem:
         raise InputError(f'{problem} Inside a quoted cell, write each " twice.')
-    if "'" in text:
+    if re.search(r"'\s*[=+\-@＝＋－＠]", text):
         grid = [[cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in grid]
     return _from_grid(grid, origin, wanted)
 

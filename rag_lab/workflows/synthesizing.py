@@ -162,8 +162,8 @@ class _Writer:
         plain = await self._question(Prompt(f"{_MATERIAL}Text: ", fact.lead, f"\nSentence: {fact.sentence}"), _ASK)
         candidates = [plain]
         with suppress(ReplyError):
-            candidates.append(await self._question(Prompt(f"Question: {plain}"), _REWORD))
-        for question in sorted(reversed(candidates), key=lambda question: copied_share(question, fact.sentence)):
+            candidates.insert(0, await self._question(Prompt(f"Question: {plain}"), _REWORD))
+        for question in sorted(candidates, key=lambda question: copied_share(question, fact.sentence)):
             answer = await self._answer(question, text)
             # The answer must come from this very sentence, and must add something to the question.
             news = _words(answer or "") - _words(question)
