@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -23,6 +24,27 @@ def home(tmp_path, monkeypatch):
     for name in PROVIDER_VARIABLES:
         monkeypatch.delenv(name, raising=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def _empty_store(tmp_path_factory):
+    from rag_lab.tracking.store import Store
+
+    folder = tmp_path_factory.mktemp("store")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAG_LAB_HOME", str(folder))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        Store()
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def mlflow_client(home, _empty_store):
+    """The workspace's MLflow store, copied from one made once: creating it takes seconds."""
+    from rag_lab.tracking.store import Store
+
+    shutil.copyfile(_empty_store, home / "mlflow.db")
+    return Store().client
 
 
 @pytest.fixture(scope="session")

@@ -45,8 +45,8 @@ def best_precision() -> Precision:
 def _load_tokenizer(name: str, revision: str) -> Any:
     import transformers
 
-    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     return _loading(name, lambda: transformers.AutoTokenizer.from_pretrained(name, revision=revision))
 
 
