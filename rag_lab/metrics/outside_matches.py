@@ -1,5 +1,6 @@
 """Matching an outside system's contexts to the evidence: by offsets, else by text."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
@@ -103,6 +104,10 @@ def _by_text(quote: str, place: Span, text: str) -> Overlap | None:
     for shift in shifts:
         low, high = max(shift, 0), min(shift + len(given), len(wanted))
         if high - low >= min(_SHORTEST_PART, len(wanted)) and given.startswith(wanted[low:high], low - shift):
-            scale = (place.end - place.start) / len(wanted)
-            return round(low * scale), round(high * scale), (low - shift) * len(text) // len(given)
+            length = place.end - place.start  # rounded inwards, so that exactly half is never more than half
+            return (
+                math.ceil(low * length / len(wanted)),
+                high * length // len(wanted),
+                (low - shift) * len(text) // len(given),
+            )
     return None
