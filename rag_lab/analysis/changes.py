@@ -57,8 +57,10 @@ def find_changes(matches: Sequence[Match], metrics: Sequence[str]) -> list[Chang
     """One correction covers every match and metric, so the chance of any false verdict stays under 5%."""
     trials = [trial for match in matches for trial in (*(_try_metric(match, m) for m in metrics), *_try_costs(match))]
     trials = [trial for trial in trials if trial.test.n or trial.failed]
-    corrected, at_worst = holm([t.test.p_value for t in trials]), holm([t.p_at_worst for t in trials])
-    return [_conclude(*judged, ALPHA / len(trials)) for judged in zip(trials, corrected, at_worst, strict=True)]
+    counted = [bool(trial.failed or trial.test.differences.any()) for trial in trials]
+    corrected, at_worst = holm([t.test.p_value for t in trials], counted), holm([t.p_at_worst for t in trials], counted)
+    strictest = ALPHA / max(sum(counted), 1)
+    return [_conclude(*judged, strictest) for judged in zip(trials, corrected, at_worst, strict=True)]
 
 
 def _conclude(trial: _Trial, p_value: float, p_at_worst: float, alpha: float) -> Change:

@@ -64,7 +64,9 @@ class Comparison:
             elif counts:
                 *others, last = counts
                 clauses.append(f"{', '.join(others)} and {last} are {verdict}" if others else f"{last} is {verdict}")
-        return "; ".join(clauses) + "." if clauses else f"No clear difference on {self.questions:,} paired questions."
+        if all(change.verdict == "unclear" for change in self.changes if change.metric in self.metrics):
+            clauses.insert(0, f"No score is clearly different on {self.questions:,} paired questions")
+        return "; ".join(clauses) + "."
 
     @property
     def questions(self) -> int:
@@ -77,7 +79,7 @@ class Comparison:
             sides[0].run.name if len({side.run.run_id for side in sides}) == 1 else sides[0].results.study.name
             for sides in ([match.before for match in self.matches], [match.after for match in self.matches])
         )
-        return first, second
+        return (first, second) if first != second else (f"{first} (before)", f"{second} (after)")
 
     def breakdown(self, by: str, match: Match | None = None) -> pd.DataFrame:
         """The differences within each of the largest groups of "category" or "difficulty". They are not corrected."""
@@ -209,7 +211,9 @@ def _choose_metrics(match: Match, wanted: Sequence[str] | None) -> list[str]:
 
 def _notes(matches: list[Match], changes: list[Change], names: list[str], *, chosen: bool) -> list[str]:
     before, after = matches[0].before.results, matches[0].after.results
-    notes = [*before.study.notes, *after.study.notes]
+    shared = set(before.study.notes) & set(after.study.notes)
+    sides = (("Before", before), ("After", after))
+    notes = [note if note in shared else f"{when}: {note}" for when, side in sides for note in side.study.notes]
     if before is not after and (spare := len(before.runs) + len(after.runs) - 2 * len(matches)):
         notes.append(f"Runs left out for having no match in the other sweep: {spare}.")
     for match in matches:

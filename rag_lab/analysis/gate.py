@@ -121,7 +121,8 @@ def _check_baseline(results: Results, baseline: Results, rules: GateRules) -> It
             yield Check("baseline", "baseline", "open", f"{problem} Save a new baseline.", run=run.name)
         elif match:
             trials += [_Regression.of(match, name, rules) for name in names]
-    corrected = [holm([trial.p_worse(case) for trial in trials]) for case in range(3)]
+    counted = [bool(trial.failures or trial.cases[0].differences.any()) for trial in trials]
+    corrected = [holm([trial.p_worse(case) for trial in trials], counted) for case in range(3)]
     for trial, *p_values in zip(trials, *corrected, strict=True):
         yield trial.check(p_values)
 
@@ -195,4 +196,6 @@ class _Regression:
             status, reason = "failed", f"{change}: clearly worse than the baseline (p = {p_values[0]:.2g})."
         else:
             status, reason = "passed", f"{change}: no clear drop."
+            if self.max_drop is None and self.sign * seen.difference < 0:
+                reason += f" They may miss a drop under {seen.detectable():.2f}; set max_drop to catch one."
         return Check(name, "baseline", status, reason, seen.difference, self.max_drop, self.run)

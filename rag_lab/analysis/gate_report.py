@@ -20,7 +20,7 @@ _HEADLINES = {0: "passed", 1: "failed", 2: "could not start", 3: "could not meas
 
 @dataclass(frozen=True, repr=False)
 class GateReport:
-    """True only if the gate passed, so a test can say `assert rag_lab.gate(...)`."""
+    """The checks and their outcome. It is true only if the gate passed."""
 
     checks: tuple[Check, ...] = ()
     results: Results | None = None
@@ -41,6 +41,12 @@ class GateReport:
 
     def __bool__(self) -> bool:
         return self.passed
+
+    def require(self) -> None:
+        """For a test: raise AssertionError, with every reason, unless the gate passed."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise AssertionError(repr(self))
 
     def to_dict(self) -> dict[str, Any]:
         """With several runs, each mean at the top is that of the run which did worst on it."""
@@ -86,7 +92,7 @@ class GateReport:
                 for name in self.results.metrics
             ]
             parts.append(_table(("Metric", "Mean", "95% interval", "Scored", "Failed"), means))
-            parts.append("\n".join(f"- {_literal(note)}" for note in self.results.study.notes))
+            parts.append("\n".join(f"- {_literal(note.replace('`', ''))}" for note in self.results.study.notes))
         return "\n\n".join(filter(None, parts)) + "\n"
 
     def save(self, path: Path) -> None:
@@ -129,4 +135,4 @@ def _table(header: tuple[str, ...], lines: list[Any]) -> str:
 def _literal(text: str) -> str:
     """Text that makes no markup, and on GitHub no mention, reference or link."""
     text = re.sub(r"[\\`*\[\]<>|~$&!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split())[:700])
-    return re.sub(r"(?<![A-Za-z0-9])@|@(?=\D)|#|:(?=//)|www(?=\.)", "\\g<0>\u200b", text)
+    return re.sub(r"(?<![A-Za-z0-9])@|#|:(?=//)|www(?=\.)", "\\g<0>\u200b", text)

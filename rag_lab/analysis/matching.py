@@ -1,12 +1,13 @@
 """What may be compared with what: runs by their settings, questions by their text, scores by their judge."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
 
-from rag_lab.analysis.results import Results, Run
+from rag_lab.analysis.results import MetricInfo, Results, Run
 from rag_lab.analysis.scores import Scores
 from rag_lab.errors import InputError
 
@@ -59,12 +60,7 @@ class Match:
         return before, after
 
     def judges_differ(self, name: str) -> str | None:
-        """Why the two runs' scores of this metric are not one measure, if they are not."""
-        before, after = self.before.results.metrics, self.after.results.metrics
-        for part in (name, *after[name].parts):
-            if part in before and before[part].judge != after[part].judge:
-                return f"{part} was judged by '{before[part].judge}' before and by '{after[part].judge}' after"
-        return None
+        return judges_differ(self.before.results.metrics, self.after.results.metrics, name)
 
     @property
     def differences(self) -> dict[str, tuple[object, object]]:
@@ -74,6 +70,14 @@ class Match:
             for side in (self.before, self.after)
         )
         return {key: (before.get(key), after.get(key)) for key in before | after if before.get(key) != after.get(key)}
+
+
+def judges_differ(before: Mapping[str, MetricInfo], after: Mapping[str, MetricInfo], name: str) -> str | None:
+    """Why two runs' scores of this metric are not one measure, if they are not."""
+    for part in (name, *after[name].parts):
+        if part in before and before[part].judge != after[part].judge:
+            return f"{part} was judged by '{before[part].judge}' before and by '{after[part].judge}' after"
+    return None
 
 
 def _identities(rows: pd.DataFrame) -> pd.DataFrame:

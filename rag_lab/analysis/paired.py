@@ -111,12 +111,16 @@ def paired(before: np.ndarray, after: np.ndarray, bounds: Bounds | None) -> Pair
     return Paired(differences, reach, far_reach, span)
 
 
-def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:
-    """Holm's adjusted p-values: the chance of any false finding among them all stays under the level used."""
+def holm(p_values: Sequence[float] | np.ndarray, counted: Sequence[bool] | None = None) -> np.ndarray:
+    """
+    Holm's adjusted p-values: the chance of any false finding among them all stays under the level used.
+
+    A test in which no question moved can find nothing, so it need not be `counted` (Tarone). It gets 1.
+    """
     raw = np.asarray(p_values, dtype=float)
-    order = np.argsort(raw)
-    adjusted = np.empty_like(raw)
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(raw[order] * np.arange(len(raw), 0, -1)))
+    order = [at for at in np.argsort(raw) if counted is None or counted[at]]
+    adjusted = np.ones_like(raw)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)))
     return adjusted
 
 

@@ -28,7 +28,6 @@ def test_a_trade_is_said_in_a_sentence():
     recall = comparison.table.iloc[0]
     assert recall[["before", "after", "difference", "n"]].tolist() == [0.5, 1, 0.5, N]
     assert recall["p_uncorrected"] == pytest.approx(2 * 0.5**20)
-    assert recall["p_value"] > recall["p_uncorrected"]
 
 
 def test_unclear_says_what_it_would_take():
@@ -36,15 +35,16 @@ def test_unclear_says_what_it_would_take():
     change = row(before, after, "hit@1")
     assert change["verdict"] == "unclear"
     assert change["detectable"] > change["difference"] == pytest.approx(0.05)
-    assert 300 < change["questions_needed"] < 700
+    assert 250 < change["questions_needed"] < 400  # 2.8 squared x 0.1 / 0.05 squared is 314
     assert "would need about" in repr(Comparison.of(before, after))
 
 
 def test_the_correction_covers_all_the_metrics():
-    still = {f"hit@{rank}": [1] * N for rank in range(2, 6)}
-    change = row(one({"hit@1": [0] * 6 + [1] * 34} | still), one({"hit@1": [1] * N} | still), "hit@1")
-    assert change["p_uncorrected"] < 0.05 < change["p_value"]
-    assert change["verdict"] == "unclear"
+    before = one({"hit@1": [0] * 6 + [1] * 34, "hit@2": [0, 1] * 20})
+    change = row(before, one({"hit@1": [1] * N, "hit@2": [1, 0] * 20}), "hit@1")
+    assert change[["p_uncorrected", "p_value", "verdict"]].tolist() == pytest.approx([1 / 32, 1 / 16, "unclear"])
+    # A metric on which no question moved can find nothing, and takes nothing from the others.
+    assert row(before, one({"hit@1": [1] * N, "hit@2": [0, 1] * 20}), "hit@1")["verdict"] == "better"
 
 
 def test_lower_is_better_where_the_metric_says_so():

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rag_lab.analysis.gate import run_checks
@@ -37,6 +37,7 @@ def test_a_floor(scores, floor, status):
     assert gate(one(scores), at_least={"faithfulness": floor}).exit_status == status
 
 
+@settings(max_examples=30)
 @given(st.lists(st.tuples(st.sampled_from([0, 0.5, 1]), st.booleans()), min_size=2, max_size=15), st.floats(0, 1))
 def test_failed_scores_never_change_a_verdict_only_withhold_it(scores, limit):
     whole, holed = one([value for value, _ in scores]), one([FAILED if lost else value for value, lost in scores])

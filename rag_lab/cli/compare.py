@@ -1,0 +1,29 @@
+"""`compare`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from rag_lab import workspace
+from rag_lab.cli import options
+
+
+def compare(
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="A run or sweep: its id, name or --out folder.")],
+    after: Annotated[
+        str | None, typer.Argument(metavar="AFTER", help="Another. Without it, BEFORE's runs meet its first.")
+    ] = None,
+    metrics: Annotated[str | None, typer.Option(metavar="A,B", help="Compare only these metrics.")] = None,
+    out: options.Out = None,
+) -> None:
+    """Compare two runs, or two sweeps, question by question."""
+    from rag_lab.cli.notebook import execute
+
+    folder = workspace.output_folder(out, "compare")
+    executed = execute("compare", {"before": before, "after": after, "metrics": metrics, "out": folder}, folder)
+
+    from rag_lab.tracking.runs import attach
+
+    attach(json.loads((folder / "comparison.json").read_bytes())["run_id"], executed)
+    typer.echo(f"\nReport: {folder / 'report.html'}")
