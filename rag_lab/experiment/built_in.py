@@ -24,7 +24,7 @@ from rag_lab.models.names import EXTRACTIVE
 from rag_lab.models.session import Models
 from rag_lab.pipeline.chunking import Chunks
 from rag_lab.pipeline.generation import Extractive, Generator, Prompted
-from rag_lab.pipeline.prompts import Template, passages_read
+from rag_lab.pipeline.prompts import Template
 from rag_lab.pipeline.retrieval import Reach, Retrieved, Retriever
 from rag_lab.pipeline.settings import Settings
 from rag_lab.pipeline.timing import Latency, TimingSample
@@ -118,9 +118,9 @@ class BuiltIn:
         passages, reply = work.retrieved.passages(row, work.settings.k), work.replies.get((row, repeat))
         if not isinstance(reply, Reply):
             return Output(None, passages, failure=work.retrieved.queries.failures.get(row) or _failure(reply))
-        return Output(
-            reply.text, passages if reply.context_kept is None else passages_read(passages, reply.context_kept)
-        )
+        if reply.context_kept is not None:
+            passages = self._template(work.settings.prompt_version).passages_read(passages, reply.context_kept)
+        return Output(reply.text, passages)
 
     def ranking(self, trial: Trial, row: int) -> tuple[Passage, ...]:
         work = self._work[trial]

@@ -31,6 +31,8 @@ class Gemini:
         else:
             # The client drops the temperature for models that fix it, which is what we want, and warns each time.
             warnings.filterwarnings("ignore", ".*uses fixed sampling defaults", module="langchain_google_genai")
+            # On an HTTP error, langchain-core reads aiohttp's body as if it were not asynchronous.
+            warnings.filterwarnings("ignore", "coroutine 'ClientResponse.json' was never awaited")
             # max_retries counts attempts. cache=False keeps out a global LangChain cache that the user has set.
             self._client = ChatGoogleGenerativeAI(**options, max_retries=1, cache=False)
 

@@ -1,5 +1,6 @@
 """Versioned prompt files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from rag_lab.models.messages import Prompt
 from rag_lab.records import Passage
 
 _SEPARATOR = "\n\n"
+_CONTEXT = re.compile(r"\{(?:numbered_)?context\}")
 
 
 @dataclass(frozen=True)
@@ -32,28 +34,27 @@ class Template:
             known = {file.stem for file in files.values()}
             raise InputError(f"There is no prompt '{version}' in experiments/prompts/. {suggest(version, known)}")
         text = read_text(files[version]).strip()
-        if text.count("{context}") != 1 or "{question}" not in text:
+        if len(_CONTEXT.findall(text)) != 1 or "{question}" not in text:
             raise InputError(f"{files[version]}: a prompt must hold {{context}} once, and {{question}}.")
         return cls(text)
 
     def fill(self, question: str, passages: Sequence[Passage]) -> Prompt:
         """One pass and no formatting, so braces in the prompt or in users' text stay as they are."""
-        before, after = (part.replace("{question}", question) for part in self.text.split("{context}"))
-        context = _SEPARATOR.join(_label(number) + each.text for number, each in enumerate(passages, 1))
+        before, after = (part.replace("{question}", question) for part in _CONTEXT.split(self.text))
+        context = _SEPARATOR.join(self._label(number) + each.text for number, each in enumerate(passages, 1))
         return Prompt(before, context, after)
 
+    def passages_read(self, passages: Sequence[Passage], context_kept: int) -> tuple[Passage, ...]:
+        """What is left of `passages` in a prompt whose context was cut to `context_kept` characters."""
+        read = []
+        for number, passage in enumerate(passages, 1):
+            context_kept -= len(self._label(number))
+            if text := passage.text[: max(context_kept, 0)]:
+                end = None if passage.start is None else passage.start + len(text)
+                read.append(replace(passage, text=text, end=end))
+            context_kept -= len(passage.text) + len(_SEPARATOR)
+        return tuple(read)
 
-def passages_read(passages: Sequence[Passage], context_kept: int) -> tuple[Passage, ...]:
-    """What is left of `passages` in a prompt whose context was cut to `context_kept` characters."""
-    read = []
-    for number, passage in enumerate(passages, 1):
-        context_kept -= len(_label(number))
-        if text := passage.text[: max(context_kept, 0)]:
-            end = None if passage.start is None else passage.start + len(text)
-            read.append(replace(passage, text=text, end=end))
-        context_kept -= len(passage.text) + len(_SEPARATOR)
-    return tuple(read)
-
-
-def _label(number: int) -> str:
-    return f"[{number}] "
+    def _label(self, number: int) -> str:
+        """Only on request: small models take numbered passages for a multiple-choice question."""
+        return f"[{number}] " if "{numbered_context}" in self.text else ""
