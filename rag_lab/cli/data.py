@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rag_lab.cli.options import Columns, Sheet
 from rag_lab.errors import InputError
 
 app = typer.Typer(help="Build and keep a test set.", no_args_is_help=True, rich_markup_mode=None)
@@ -13,8 +14,6 @@ app = typer.Typer(help="Build and keep a test set.", no_args_is_help=True, rich_
 Questions = Annotated[Path, Argument(metavar="FILE", help="Questions: CSV, TSV, xlsx, JSON, JSON Lines or Parquet.")]
 KeptSet = Annotated[Path, Argument(metavar="SET.jsonl", help="The test set.")]
 Out = Annotated[Path, Option(metavar="SET.jsonl", help="The set to add to. It is made if need be.")]
-Columns = Annotated[list[str] | None, Option("--column", metavar="FIELD=NAME", help="Read this column as this field.")]
-Sheet = Annotated[str | None, Option(help="The workbook's sheet, if not the first with a question column.")]
 Corpus = Annotated[Path | None, Option(help="Check the evidence against these documents.")]
 Ids = Annotated[list[str] | None, Argument(metavar="[ID]...", help="The drafts' ids.")]
 Everything = Annotated[bool, Option("--all", help="Every draft.")]

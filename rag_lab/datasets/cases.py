@@ -78,6 +78,12 @@ def read_rows(
     return _with_unique_ids(cases, origin, notify), rows
 
 
+def row_names(source: Any, *, columns: Mapping[str, str] | None = None, sheet: str | None = None) -> dict[str, str]:
+    """Where each case id stands in `source`, for a message."""
+    cases, rows = read_rows(source, columns=columns, sheet=sheet, notify=lambda _: None)
+    return {case.id: row.where for case, row in zip(cases, rows, strict=False)}
+
+
 def _open(source: Any, headers: list[str], sheet: str | None, notify: Notify) -> Table | list[Case]:
     if isinstance(source, list | tuple) and source and all(isinstance(item, Case) for item in source):
         return list(source)

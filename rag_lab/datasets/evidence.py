@@ -1,7 +1,7 @@
 """Find each item of evidence in the corpus."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
@@ -16,8 +16,10 @@ _SHOWN = 5
 
 
 @in_bulk()
-def locate(cases: Sequence[Case], documents: Sequence[Document], rows: Mapping[str, str] | None = None) -> list[Case]:
-    """Fill in `places`, and drop grades of 0 or less. For the error, `rows` says where each case id was read."""
+def locate(
+    cases: Sequence[Case], documents: Sequence[Document], rows: Callable[[], Mapping[str, str]] = dict
+) -> list[Case]:
+    """Fill in `places`, and drop grades of 0 or less. On an error, `rows()` says where each case id was read."""
     locator, located, lost = Locator(documents), [], []
     for case in cases:
         evidence = []
@@ -28,15 +30,16 @@ def locate(cases: Sequence[Case], documents: Sequence[Document], rows: Mapping[s
                 lost.append((case, item))
         located.append(_with_evidence(case, tuple(evidence)) if case.evidence else case)
     if lost:
-        lines = [f"  {name_case(case, rows)}: {locator.explain(item)}" for case, item in lost[:_SHOWN]]
+        where = rows()
+        lines = [f"  {name_case(case, where)}: {locator.explain(item)}" for case, item in lost[:_SHOWN]]
         count = "1 item of evidence is" if len(lost) == 1 else f"{len(lost):,} items of evidence are"
         mend = "Mend the evidence or the corpus. `rag-lab data check QUESTIONS --corpus CORPUS` lists each by row."
         raise InputError("\n".join([f"{count} not in the corpus.", *lines, mend]))
     return located
 
 
-def name_case(case: Case, rows: Mapping[str, str] | None = None) -> str:
-    where = f"{rows[case.id]}, " if rows and case.id in rows else ""
+def name_case(case: Case, rows: Mapping[str, str]) -> str:
+    where = f"{rows[case.id]}, " if case.id in rows else ""
     return f"{where}question {case.id} ({_excerpt(case.question, 50)})"
 
 

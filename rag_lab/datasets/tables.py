@@ -164,7 +164,11 @@ def _from_parquet(data: bytes, origin: str) -> Table:
         rows = file.read().to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{origin} is not a readable Parquet file ({error}). Export it again.") from None
-    return Table(origin, tuple(file.schema_arrow.names), rows, range(1, len(rows) + 1))
+    for index in (file.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"]:  # pandas stores ids that count up as a range, not a column
+            for position, row in enumerate(rows):
+                row[index["name"]] = index["start"] + position * index["step"]
+    return Table(origin, tuple(rows[0]) if rows else (), rows, range(1, len(rows) + 1))
 
 
 def _from_workbook(path: Path, wanted: set[str], sheet: str | None, notify: Notify) -> Table:
@@ -183,7 +187,7 @@ def _from_delimited(text: str, origin: str, wanted: set[str]) -> Table:
     csv.field_size_limit(files.MAX_FILE_BYTES - 1)  # the default, 128 KiB, is under one long document
     head = text[:200_000]
     heads = {mark: list(itertools.islice(_reader(head, mark), HEADER_ROWS)) for mark in ",\t;|"}
-    delimiter = max(heads, key=lambda mark: _header(heads[mark], wanted)[0])
+    delimiter = max(heads, key=lambda mark: _fit(heads[mark], wanted))
     first = _header(heads[delimiter], wanted)[1]
     if heads[delimiter] and len(heads[delimiter][first]) == 1:
         delimiter = "\x1f"  # one column: its commas are text
@@ -204,6 +208,12 @@ def _from_delimited(text: str, origin: str, wanted: set[str]) -> Table:
     if re.search(r"'\s*[=+\-@＝＋－＠]", text):
         grid = [[cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in grid]
     return _from_grid(grid, origin, wanted)
+
+
+def _fit(grid: Grid, wanted: set[str]) -> tuple[bool, bool, int, int]:
+    """The right separator gives a header of several cells, and rows as wide as it."""
+    (named, filled), first = _header(grid, wanted)
+    return named, filled > 1, sum(len(row) == len(grid[first]) for row in grid[first:]), filled
 
 
 def _reader(text: str, delimiter: str, **options: Any) -> Iterator[list[str]]:

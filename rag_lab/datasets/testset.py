@@ -13,9 +13,13 @@ from filelock import FileLock
 from rag_lab import progress, workspace
 from rag_lab.datasets import files, pointers, tables
 from rag_lab.datasets.cases import question_id, read_cases, read_rows
+from rag_lab.datasets.corpus import read_corpus
+from rag_lab.datasets.evidence import locate
 from rag_lab.datasets.tables import Notify
 from rag_lab.errors import InputError, suggest
 from rag_lab.records import Case
+
+_EMPTY_ROW = dict.fromkeys(("id", "question", "reference", "category", "difficulty", "answerable", "evidence"))
 
 
 def add_cases(path: str | Path, cases: Iterable[Case], *, keep_ids: bool = False) -> list[Case]:
@@ -24,12 +28,13 @@ def add_cases(path: str | Path, cases: Iterable[Case], *, keep_ids: bool = False
     with _editing(path) as (file, records):
         counter = file.with_name(f".{file.name}.last-id")  # outlives the deletion of the newest question
         taken = {case.id for case, _ in records}
-        issued = last = max(map(_number, [*taken, counter.read_text("utf-8").strip() if counter.exists() else ""]))
+        remembered = counter.read_text("utf-8").strip() if counter.exists() and file.exists() else ""
+        issued = last = max(map(_number, [*taken, remembered]))
         cases, added = list(cases), []
         if keep_ids:
             last = max([last, *(_number(case.id) for case in cases)])
         for case in cases:
-            retired = bool(records) and 0 < _number(case.id) <= issued
+            retired = 0 < _number(case.id) <= issued
             if not keep_ids or not case.id or case.id in taken or retired:
                 last += 1
                 case = replace(case, id=f"{last:04}")
@@ -113,9 +118,6 @@ def export_questions(source: Any, out: str | Path) -> list[Case]:
     return cases
 
 
-_EMPTY_ROW = dict.fromkeys(("id", "question", "reference", "category", "difficulty", "answerable", "evidence"))
-
-
 def to_record(case: Case) -> dict[str, Any]:
     single = len(case.references) == 1 and not case.references[0].startswith("[")  # which would read as a list
     record = {
@@ -136,7 +138,7 @@ def to_record(case: Case) -> dict[str, Any]:
 @contextmanager
 def _editing(path: str | Path) -> Iterator[tuple[Path, list[tuple[Case, dict[str, Any]]]]]:
     """Yield each case beside its line's own fields, the user's included, and write back what is left in the list."""
-    file = check_destination(path).resolve()
+    file = _kept(path).resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_name(f".{file.name}.lock")):
         records = _records(file)
@@ -146,7 +148,7 @@ def _editing(path: str | Path) -> Iterator[tuple[Path, list[tuple[Case, dict[str
             scratch.write_text("".join(lines), "utf-8", errors="backslashreplace", newline="\n")
 
 
-def check_destination(path: str | Path) -> Path:
+def _kept(path: str | Path) -> Path:
     file = Path(path).expanduser()
     if file.suffix.lower() != ".jsonl":
         raise InputError(
@@ -157,7 +159,7 @@ def check_destination(path: str | Path) -> Path:
 
 def read_set(path: str | Path) -> list[Case]:
     """The cases of a set that can be added to; none if it does not exist yet."""
-    return [case for case, _ in _records(check_destination(path))]
+    return [case for case, _ in _records(_kept(path))]
 
 
 def _records(file: Path) -> list[tuple[Case, dict[str, Any]]]:
@@ -187,7 +189,4 @@ def _number(name: str) -> int:
 
 def _verify(cases: list[Case], corpus: str | Path | None, rows: Mapping[str, str]) -> None:
     if corpus is not None:
-        from rag_lab.datasets.corpus import read_corpus
-        from rag_lab.datasets.evidence import locate
-
-        locate(cases, read_corpus(corpus), rows)
+        locate(cases, read_corpus(corpus), lambda: rows)

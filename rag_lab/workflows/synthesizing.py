@@ -26,7 +26,7 @@ from rag_lab.models.messages import Chat, Prompt
 from rag_lab.models.session import Models
 from rag_lab.models.throttle import Limits
 from rag_lab.records import Case, Document, Evidence
-from rag_lab.text import estimate_tokens, is_japanese, sentences, terms
+from rag_lab.text import UNSPACED, estimate_tokens, is_japanese, normalize, sentences
 
 Kind = Literal["one document", "two documents", "unanswerable"]
 
@@ -166,8 +166,8 @@ class _Writer:
         for question in sorted(candidates, key=lambda question: copied_share(question, fact.sentence)):
             answer = await self._answer(question, text)
             # The answer must come from this very sentence, and must add something to the question.
-            news = _words(answer or "") - _words(question)
-            if answer and news and len(news & _words(fact.sentence)) >= 0.6 * len(news):
+            news = _units(answer or "") - _units(question)
+            if answer and news and len(news & _units(fact.sentence)) >= 0.6 * len(news):
                 return Case("", question, (answer,), evidence=(Evidence(fact.doc_id, quote=fact.sentence),))
         raise ReplyError("its evidence does not answer it")
 
@@ -223,9 +223,11 @@ class _Writer:
     def _index(self) -> tuple[Any, Any]:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
-        vectorizer = TfidfVectorizer(analyzer=_words)
+        vectorizer = TfidfVectorizer(analyzer=content_words)
         return vectorizer, vectorizer.fit_transform(f"{fact.lead[:100]} {fact.sentence}" for fact in self._facts)
 
 
-def _words(text: str) -> set[str]:
-    return content_words(text) or set(terms(text))
+def _units(text: str) -> set[str]:
+    """Content words, and single characters where the script has no spaces: 12日 stands in 12日の休暇."""
+    spaced = content_words(re.sub(f"[{UNSPACED}]", " ", text))
+    return spaced | set(re.findall(f"(?![ぁ-ゟ])[{UNSPACED}]", normalize(text)))
