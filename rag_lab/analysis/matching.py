@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -57,6 +57,8 @@ class Match:
             Scores.of(side.rows, name, side.results.metrics, deciding=deciding).take(self._positions[at].to_numpy())
             for side, at in ((self.before, "at_before"), (self.after, "at_after"))
         )
+        if before.bounds != after.bounds:  # a user's metric that only one run kept from 0 to 1
+            return replace(before, bounds=None), replace(after, bounds=None)
         return before, after
 
     def judges_differ(self, name: str) -> str | None:

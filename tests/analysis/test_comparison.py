@@ -51,6 +51,9 @@ def test_lower_is_better_where_the_metric_says_so():
     words = [MetricInfo(name="words", stage="answer", higher_is_better=False, bounds=None)]
     before, after = (one({"words": np.arange(N) + extra}, metrics=words) for extra in (50, 10))
     assert row(before, after, "words")["verdict"] == "better"
+    brief = one({"words": [1] * N}, metrics=[words[0].model_copy(update={"bounds": (0, 1)})])
+    change = row(before, brief, "words")
+    assert change["low"] < change["difference"] == -68.5 < change["high"]
 
 
 @pytest.mark.parametrize(("failures", "verdict"), [(1, "better"), (12, "unclear")])
