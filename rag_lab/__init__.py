@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from rag_lab.workflows.evaluating import score as score
     from rag_lab.workflows.evaluating import sweep as sweep
     from rag_lab.workflows.gating import gate as gate
+    from rag_lab.workflows.labelling import label as label
     from rag_lab.workflows.result import Result as Result
     from rag_lab.workflows.result import load as load
     from rag_lab.workflows.synthesizing import synthesize as synthesize
@@ -51,6 +52,7 @@ _HOMES = {
     "export_questions": "datasets.testset",
     "gate": "workflows.gating",
     "import_questions": "datasets.testset",
+    "label": "workflows.labelling",
     "load": "workflows.result",
     "metric": "metrics.custom",
     "ragas_metric": "metrics.custom",

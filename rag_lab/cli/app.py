@@ -2,7 +2,7 @@
 
 import typer
 
-from rag_lab.cli import compare, data, evaluate, gate, workspace
+from rag_lab.cli import calibrate, compare, data, evaluate, gate, workspace
 
 app = typer.Typer(
     help="Sweep, score, compare and gate RAG pipelines.",
@@ -18,5 +18,7 @@ app.command()(evaluate.sweep)
 app.command()(evaluate.score)
 app.command()(compare.compare)
 app.command()(gate.gate)
+app.command()(calibrate.label)
+app.command()(calibrate.calibrate)
 app.command()(workspace.ui)
 app.add_typer(data.app, name="data")
