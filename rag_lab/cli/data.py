@@ -26,11 +26,18 @@ def _reading(columns: list[str] | None, sheet: str | None) -> dict[str, Any]:
 
 
 @app.command("import")
-def import_(file: Questions, out: Out, column: Columns = None, sheet: Sheet = None, corpus: Corpus = None) -> None:
+def import_(
+    file: Questions,
+    out: Out,
+    column: Columns = None,
+    sheet: Sheet = None,
+    corpus: Corpus = None,
+    drop_lost: Annotated[bool, Option("--drop-lost", help="Drop evidence that is not in the corpus.")] = False,
+) -> None:
     """Add every row of a file to a set."""
     from rag_lab.datasets.testset import import_questions
 
-    added = import_questions(file, out, corpus=corpus, **_reading(column, sheet))
+    added = import_questions(file, out, corpus=corpus, drop_lost=drop_lost, **_reading(column, sheet))
     typer.echo(f"Added {_count(added, 'question')} to {out}.")
 
 

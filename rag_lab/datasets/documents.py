@@ -17,6 +17,7 @@ SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".xhtml")
 _PDFIUM = threading.Lock()  # PDFium is not thread-safe
 _JAPANESE = "\u3001\u3005\u3041-\u30ff\u3400-\u9fff\uff0c"
 _WRAPPED = re.compile(f"[{_JAPANESE}]\n[{_JAPANESE}。]")
+_HYPHENATED = re.compile(r"\b(\w+)[\x02\ufffe](\w+)")  # PDFium's marks for a hyphen at a line's end
 _NOT_CONTENT = "head, script, style, template, noscript, nav, svg, rt, rp, [hidden]"
 # Marks inside a sentence would stand between the words that people see and quote.
 _INLINE = ["a", "b", "strong", "i", "em", "code", "kbd", "samp", "del", "s", "img"]
@@ -49,14 +50,21 @@ def _pdf(data: bytes) -> Parsed:
     with _PDFIUM:
         pdf = pypdfium2.PdfDocument(data)
         try:
-            pages = [_page(page.get_textpage().get_text_range()) + "\n\n" for page in pdf]
+            raw = [page.get_textpage().get_text_range() for page in pdf]
         finally:
             pdf.close()
+    compounds = set(re.findall(r"\b(?=(\w+-\w+))", "\n".join(raw).lower()))
+
+    def rejoin(word: re.Match[str]) -> str:
+        """A hyphen at a line's end stays only in a word that has it elsewhere too."""
+        return ("-" if f"{word[1]}-{word[2]}".lower() in compounds else "").join(word.groups())
+
+    pages = [_page(_HYPHENATED.sub(rejoin, page)) + "\n\n" for page in raw]
     return Parsed("".join(pages), tuple(accumulate(map(len, pages[:-1]), initial=0)))
 
 
 def _page(raw: str) -> str:
-    text = re.sub("[\x02\ufffe]", "", files.unix_lines(raw))  # PDFium's mark for a hyphen at a line's end
+    text = files.unix_lines(raw).replace("\ufffe", "")
     unmapped = len(re.findall("[\x00-\x08\x0e-\x1f\x80-\x9f\ue000-\uf8ff\ufffd]", text))
     if unmapped > 0.3 * len(text):  # a font that does not say which characters it draws
         return ""

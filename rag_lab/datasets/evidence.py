@@ -33,7 +33,10 @@ def locate(
         where = rows()
         lines = [f"  {name_case(case, where)}: {locator.explain(item)}" for case, item in lost[:_SHOWN]]
         count = "1 item of evidence is" if len(lost) == 1 else f"{len(lost):,} items of evidence are"
-        mend = "Mend the evidence or the corpus. `rag-lab data check QUESTIONS --corpus CORPUS` lists each by row."
+        mend = (
+            "Mend the evidence or the corpus. `rag-lab data check QUESTIONS --corpus CORPUS` lists each by row; "
+            "`rag-lab data import` with --corpus and --drop-lost makes a set without them."
+        )
         raise InputError("\n".join([f"{count} not in the corpus.", *lines, mend]))
     return located
 

@@ -14,7 +14,7 @@ from rag_lab import progress, workspace
 from rag_lab.datasets import files, pointers, tables
 from rag_lab.datasets.cases import question_id, read_cases, read_rows
 from rag_lab.datasets.corpus import read_corpus
-from rag_lab.datasets.evidence import locate
+from rag_lab.datasets.evidence import Locator, locate
 from rag_lab.datasets.tables import Notify
 from rag_lab.errors import InputError, suggest
 from rag_lab.records import Case
@@ -74,13 +74,17 @@ def import_questions(
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     corpus: str | Path | None = None,
+    drop_lost: bool = False,
     notify: Notify = progress.note,
 ) -> list[Case]:
-    """Add every row of `source` to the set `out`, duplicates too. With `corpus`, lost evidence is refused."""
+    """Add every row of `source` to the set `out`, duplicates too. Evidence not in `corpus` is refused, or dropped."""
     if isinstance(source, str | Path) and Path(source).resolve() == Path(out).resolve():
         raise InputError(f"{out} is the file being imported. Name another for --out.")
     cases, rows = read_rows(source, columns=columns, sheet=sheet, notify=notify)
-    _verify(cases, corpus, {case.id: row.where for case, row in zip(cases, rows, strict=False)})
+    if drop_lost:
+        cases = _without_lost(cases, corpus, notify)
+    else:
+        _verify(cases, corpus, {case.id: row.where for case, row in zip(cases, rows, strict=False)})
     name = Path(source).name if isinstance(source, str | Path) else "imported"
     own = ["" if case.id.startswith(question_id(case.question)) else case.id for case in cases]
     labelled = [replace(case, id=given, source=case.source or name) for case, given in zip(cases, own, strict=True)]
@@ -185,6 +189,19 @@ def _drafts(path: str | Path, records: list[tuple[Case, Any]], ids: Sequence[str
 
 def _number(name: str) -> int:
     return int(name) if name.isascii() and name.isdigit() and len(name) < 10 else 0
+
+
+def _without_lost(cases: list[Case], corpus: str | Path | None, notify: Notify) -> list[Case]:
+    if corpus is None:
+        raise InputError("--drop-lost needs --corpus, to tell which evidence is lost.")
+    locator = Locator(read_corpus(corpus, notify=notify))
+    found = [tuple(filter(locator.find, case.evidence)) for case in cases]
+    kept = [
+        replace(case, evidence=items) for case, items in zip(cases, found, strict=True) if items or not case.evidence
+    ]
+    lost = sum(len(case.evidence) for case in cases) - sum(map(len, found))
+    notify(f"Dropped {lost:,} items of evidence, and the {len(cases) - len(kept):,} questions that had no other.")
+    return kept
 
 
 def _verify(cases: list[Case], corpus: str | Path | None, rows: Mapping[str, str]) -> None:

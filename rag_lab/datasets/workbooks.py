@@ -39,7 +39,8 @@ class Workbook:
         self._book.close()
 
     def head(self, name: str, rows: int | None) -> list[list[Any]]:
-        sheet, grid, cells = self._book[name], [], 0
+        grid: list[list[Any]] = []
+        sheet, cells = self._book[name], 0
         sheet.reset_dimensions()  # the size that a file declares is often wrong
         with self._reading():
             for row in sheet.iter_rows(max_row=rows):

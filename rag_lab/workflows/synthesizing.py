@@ -70,7 +70,7 @@ def synthesize(
         raise InputError("The shares two_documents and unanswerable must be 0 or more, and add up to 1 at most.")
     existing, documents = testset.read_set(out), read_corpus(corpus)
     facts = _facts(documents, seed)
-    if not facts:
+    if not any(map(_worth_asking, facts)):
         raise InputError(f"{corpus} has no sentence to ask about. Give a corpus of running text.")
     wanted: dict[Kind, int] = {"unanswerable": round(count * unanswerable)}
     wanted["two documents"] = min(round(count * two_documents) * (len(documents) > 1), count - wanted["unanswerable"])
@@ -92,22 +92,17 @@ def synthesize(
 
 
 def _facts(documents: Sequence[Document], seed: int) -> list[Fact]:
-    """Every sentence worth a question, in a seeded order that takes the documents in turn."""
+    """Every sentence, in a seeded order that takes the documents in turn."""
     rng = random.Random(seed)
-    groups = [list(_facts_of(document)) for document in documents]
-    for group in (*groups, groups):
-        rng.shuffle(group)
-    rounds = max(map(len, groups))
-    ordered: list[list[Fact]] = [[] for _ in range(rounds)]
-    for group in groups:
-        for turn, fact in enumerate(group):
-            ordered[turn].append(fact)
-    return [fact for turn in ordered for fact in turn]
+    groups = (list(_facts_of(document)) for document in documents)
+    turns = [(turn + rng.random(), fact) for group in groups for turn, fact in enumerate(rng.sample(group, len(group)))]
+    return [fact for _, fact in sorted(turns)]
 
 
 def _facts_of(document: Document) -> Iterator[Fact]:
     title, heading, recent = "", "", ""
-    for sentence in sentences(re.sub(r"(?<=[\w,])\n(?=[a-z(])", " ", document.text)):  # a wrapped line goes on
+    unwrapped = re.sub(r"(?<=[\w,])\n(?=[a-z(])", " ", document.text)
+    for sentence in sentences(unwrapped):
         if not title:
             title = sentence.lstrip("# ")[:100]
         elif sentence.startswith("#"):

@@ -28,10 +28,10 @@ def test_a_folder_gives_relative_ids_in_order_whatever_the_encoding(docs):
 
 
 def test_a_pdf_keeps_its_pages(docs):
-    (docs / "a.pdf").write_bytes(pdf(["Staff are reim-", "bursed monthly."], [], ["Third page."]))
+    (docs / "a.pdf").write_bytes(pdf(["Staff are reim-", "bursed if full-", "time."], [], ["Third full-time."]))
     notes = []
     [document] = read_corpus(docs / "a.pdf", notify=notes.append)
-    assert document.text.split() == ["Staff", "are", "reimbursed", "monthly.", "Third", "page."]
+    assert document.text.split() == ["Staff", "are", "reimbursed", "if", "full-time.", "Third", "full-time."]
     assert [document.page_at(document.text.index(word)) for word in ("Staff", "Third")] == [1, 3]
     assert "a.pdf has no readable text on page 2 of 3" in notes[0]
 

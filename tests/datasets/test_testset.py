@@ -39,6 +39,15 @@ def test_import_keeps_every_row(home):
     ]
 
 
+def test_import_refuses_lost_evidence_or_drops_it(home):
+    (home / "a.md").write_text("text")
+    rows = [{"question": "a", "doc_id": ["a.md", "b.md"]}, {"question": "b", "doc_id": "b.md"}, {"question": "c"}]
+    with pytest.raises(InputError, match=r"row 2.*no document 'b\.md'"):
+        rag_lab.import_questions(rows, "s.jsonl", corpus="a.md")
+    kept = rag_lab.import_questions(rows, "s.jsonl", corpus="a.md", drop_lost=True)
+    assert [(case.id, case.question, len(case.evidence)) for case in kept] == [("0001", "a", 1), ("0002", "c", 0)]
+
+
 @pytest.mark.parametrize("name", ["out.xlsx", "out.csv"])
 def test_a_set_survives_import_and_export(home, name):
     rag_lab.import_questions(workspace.TEMPLATE / "data/handbook-ja/questions.jsonl", "s.jsonl")
