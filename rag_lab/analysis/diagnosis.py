@@ -23,7 +23,7 @@ TRY_NEXT = {
     "refused an answerable question": "add evidence to the test set, to tell search from generation",
     "retrieved but unfaithful": "a stricter prompt_version, or a stronger model",
     "faithful but wrong": "fewer look-alike passages (a reranker, a smaller k), or a stronger model",
-    "wrong answer": "add the metric faithfulness, to tell invention from misreading",
+    "wrong answer": "a stronger model; the metric faithfulness would tell invention from misreading",
     "not scored": "run again: only the failed scores are asked for anew",
 }
 """Every cause, in the order in which they are tested."""
@@ -67,7 +67,7 @@ class Diagnosis:
         found = self._run(run)
         rows = worst_rows(self.results, found.run_id, len(self.results.cases))
         if case_id is not None:
-            known, rows = rows["case_id"], rows[rows["case_id"] == case_id]
+            known, rows = rows["case_id"], rows[rows["case_id"] == str(case_id)]
             if rows.empty:
                 raise InputError(f"The run '{found.name}' has no question {case_id!r}. {suggest(str(case_id), known)}")
         elif rows["cause"].notna().any():
@@ -149,8 +149,8 @@ def _depth(run: Run) -> float:
     return k if isinstance(k, int | float) else np.finfo(float).max
 
 
-def _named(codes: NDArray[np.int_]) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, pd.Index(list(TRY_NEXT)))  # type: ignore[arg-type]
+def _named(codes: NDArray[np.int_]) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(codes, pd.Index(list(TRY_NEXT)))
 
 
 def _marker(rows: pd.DataFrame) -> str | None:
@@ -184,7 +184,7 @@ def _cause_codes(rows: pd.DataFrame, k: float | NDArray[np.float64]) -> NDArray[
     missed = answerable & np.where(np.isnan(rank), recalled < 0.5, rank > k)
     refused = answerable & (abstained > 0.5)
     wrong = _wrong(rows, answerable & ~missed & ~refused)
-    failed = rows[[name for name in rows if name.endswith("_failed") and name[:-7] in rows]].to_numpy(bool)
+    failed = rows[[name for name in rows.columns if name.endswith("_failed") and name[:-7] in rows]].to_numpy(bool)
     tests = {
         "pipeline failed": rows["failure"].notna().to_numpy(),
         "answered although unanswerable": ~answerable & (abstained <= 0.5),

@@ -83,7 +83,7 @@ def _remarks(row: dict[str, Any]) -> list[str]:
     if "failure" in row:
         remarks.append(f"The pipeline failed: {row['failure']}")
     elif row.get("evidence_rank") == float("inf"):
-        remarks.append("Some evidence is in none of these passages, nor in those ranked just below them.")
+        remarks.append("Some of the evidence was not retrieved.")
     elif "evidence_rank" in row:
         remarks.append(f"All the evidence is found by rank {row['evidence_rank']:.0f}.")
     if row.get("truncated"):
@@ -126,4 +126,4 @@ def _cut(text: str, spans: list[tuple[int, int]]) -> Pieces:
 
 
 def _bracketed(pieces: Pieces) -> str:
-    return "".join(f"[[{text}]]" if marked else text for text, marked in pieces)
+    return " ".join("".join(f"[[{text}]]" if marked else text for text, marked in pieces).split())

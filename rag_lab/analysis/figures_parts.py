@@ -94,7 +94,8 @@ def place_labels(axes: Axes, points: np.ndarray, labels: Sequence[tuple[int, str
     """Each label is a point's position, a text and a colour. It takes the nearest free spot, or is left out."""
     axes.autoscale_view()
     to_points = 72 / axes.figure.dpi
-    spots, (left, bottom, right, top) = axes.transData.transform(points) * to_points, axes.bbox.extents * to_points
+    spots = axes.transData.transform(points) * to_points
+    left, bottom, right, top = np.array(axes.bbox.extents) * to_points
     taken = np.hstack([spots - 5.4, spots + 5.4])
     for at, text, color in labels:
         half = np.array([0.33 * columns_wide(text), 0.55]) * _LABEL_POINTS

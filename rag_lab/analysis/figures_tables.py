@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rag_lab.analysis.display import columns_wide, setting_text, shorten
+from rag_lab.analysis.display import columns_wide, metric_order, setting_text, shorten
 from rag_lab.analysis.figures_parts import NothingToDrawError, drawable, title_of
-from rag_lab.analysis.html import amount, number, percent
+from rag_lab.analysis.html import amount, between, number, percent
 from rag_lab.analysis.results import Results
 from rag_lab.analysis.standings import answer_metrics, direction, measured, retrieval_metrics
 from rag_lab.analysis.style import GREY, INK, MARKERS, PALETTE, Chart
@@ -47,13 +47,14 @@ def heatmap(results: Results, metric: str | None = None, rows: str | None = None
         for side, label, texts in ((axis.xaxis, columns, across), (axis.yaxis, rows, down)):
             step = math.ceil(len(texts) / _TICKS)
             side.set_ticks(range(0, len(texts), step), [shorten(text, 20) for text in texts[::step]])
-            side.set_label_text(shorten(label, 30) * (side is axis.xaxis or not at % per_line), fontsize=10, color=INK)
+            if side is axis.xaxis or not at % per_line:
+                side.set_label_text(shorten(label, 30), fontsize=10, color=INK)
         axis.tick_params(length=0, labelleft=not at % per_line)
         if max(map(columns_wide, across)) * min(len(across), _TICKS) * 0.08 > width / per_line - 0.9:
             axis.tick_params("x", labelrotation=25, labelrotation_mode="xtick")
     for axis in grid[len(panels) :]:
         axis.remove()
-    raced = " († left the race early)" * any(run.dropped for run in results.runs)
+    raced = " († left the race early)" if results.summary["dropped"].any() else ""
     chart.headline(f"Scores by {shorten(rows, 20)} and {shorten(columns, 20)}: darker is better{raced}")
     return chart
 
@@ -108,15 +109,18 @@ def _paint(
         return
     is_answer = name in results.metrics and results.metrics[name].stage == "answer" and name != "answered"
     answered = results.summary["answered"] if is_answer and measured(results, "answered") else None
+    digits = 3 if inches > 0.5 and (table["high"] - table["low"]).median() < 0.05 else 2
     for (row, column), run in cells.items():
         line, color = lines[run], "white" if shades[row, column] > 0.62 else INK
-        value = number(line["value"], 2) if name in results.metrics else amount(name, line["value"])
-        small = [f"{number(line['low'], 2)}–{number(line['high'], 2)}"] if line["high"] > line["low"] else []
+        value = number(line["value"], digits) if name in results.metrics else amount(name, line["value"])
+        small = [between(line["low"], line["high"], "–")] if line["high"] > line["low"] else []
         small += [f"{'answered' if inches > 0.85 else 'ans.'} {percent(answered[run])}"] if answered is not None else []
-        small = small if inches > 0.58 and shape[0] <= 6 else []
+        small = small if inches > 0.65 and shape[0] <= 6 else []
         style = {"ha": "center", "va": "center", "color": color}
         size = 10 if inches > 0.5 else 8
-        axes.text(column, row - 0.12 * len(small), value + "†" * results.runs[run].dropped, style, fontsize=size)
+        axes.text(
+            column, row - 0.12 * len(small), f"{value}†" if results.runs[run].dropped else value, style, fontsize=size
+        )
         if small:
             axes.text(column, row + 0.17, "\n".join(small), style, fontsize=7)
 
@@ -127,10 +131,10 @@ def scores(results: Results, metric: str | None = None) -> Chart:
     if metric is not None and metric not in results.metrics:
         raise InputError(f"'{metric}' was not measured. {suggest(metric, results.metrics)}")
     ranked = [*answer_metrics(results), "recall@k", *results.metrics]
-    names = [metric] if metric else [name for name, info in results.metrics.items() if info.bounds == (0, 1)]
+    names = [metric] if metric else [name for name in metric_order(results) if results.metrics[name].bounds == (0, 1)]
     if (len(runs) > len(PALETTE) and not metric) or not names:
         names = measured(results, *ranked)[:1]
-    names = measured(results, *names, *["answered"] * ("faithfulness" in names))[:_METRICS]
+    names = measured(results, *names, "answered" if "faithfulness" in names else "")[:_METRICS]
     if not names:
         raise NothingToDrawError("No run has a score, so there is nothing to draw.")
     means, lows, highs = (summary[[name + end for name in names]].to_numpy(float) for end in ("", "_low", "_high"))

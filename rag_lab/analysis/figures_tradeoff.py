@@ -22,6 +22,7 @@ from rag_lab.analysis.figures_parts import (
 from rag_lab.analysis.html import amount
 from rag_lab.analysis.results import Results
 from rag_lab.analysis.standings import (
+    TIMING_NOISE,
     answer_metrics,
     counts_refusals,
     direction,
@@ -31,7 +32,7 @@ from rag_lab.analysis.standings import (
 )
 from rag_lab.analysis.style import BLUE, GREY, INK, RED, Chart
 
-_KEYED = 12
+_KEYED = 16
 _LETTER = 0.0068
 """The width of a letter of the key, as a share of the figure's."""
 _WIDTH, _TOP, _PLOT, _BELOW, _LINE = 10, 0.7, 3.7, 0.7, 0.185
@@ -64,10 +65,10 @@ def tradeoff(results: Results, x: str | None = None, y: str | None = None, color
         set_ticks(bar.ax.yaxis, color, tables[color]["value"].to_numpy())
 
     up, across = (" and ".join(dict.fromkeys(pair[side] for pair in pairs)) for side in (1, 0))
-    title = f"{up} against {across}" + f", coloured by {color}" * bool(color)
+    title = f"{up} against {across}" + (f", coloured by {color}" if color else "")
     title = title.replace("latency_p50", "latency").replace("context_chars", "context")
     words = "Rings mark the Pareto front: no other run is as good on every count, and better on one. "
-    words += "Lines are 95% intervals." + " × left the race." * any(run.dropped for run in results.runs)
+    words += "Lines are 95% intervals." + (" × left the race." if results.summary["dropped"].any() else "")
     caption(chart, shorten(title, 100), words)
     _key(chart, results, keyed, on_front, tables)
     return chart
@@ -84,7 +85,9 @@ def _dimensions(
     answers = measured(results, "faithfulness", *answer_metrics(results))
     costs = measured(results, "latency_p50", "context_chars")
     ys = [y] if y else answers[:1] or retrieval
-    others = [name for name in (*costs, *answers) if name not in ys][:1]
+    latency = results.summary["latency_p50"]
+    telling = costs if latency.max() - latency.min() > TIMING_NOISE else costs[::-1]
+    others = [name for name in (*telling, *answers) if name not in ys][:1]
     xs = [x] if x else retrieval if retrieval and not set(ys) & set(retrieval) else others
     if not xs or not ys:
         raise NothingToDrawError("A trade-off needs two things measured, such as a metric and latency.")
@@ -102,17 +105,18 @@ def _scatter(
     keyed: list[int],
 ) -> PathCollection:
     points = np.column_stack([table["value"] for table in tables])
+    x, y = points.T
     dropped, size = np.array([run.dropped for run in results.runs]), 55 if len(points) <= 50 else 20
-    axes.scatter(*points[dropped].T, marker="x", s=size / 2, color=GREY, linewidths=1, zorder=2)
-    axes.scatter(*points[front].T, s=size * 2.7, facecolors="white", edgecolors=RED, linewidths=1.4, zorder=3)
+    axes.scatter(x[dropped], y[dropped], marker="x", s=size / 2, color=GREY, linewidths=1, zorder=2)
+    axes.scatter(x[front], y[front], s=size * 2.7, facecolors="white", edgecolors=RED, linewidths=1.4, zorder=3)
     # Where runs share a spot, the one on the front is drawn last.
     order = [at for at in np.argsort(front, kind="stable") if not dropped[at]]
-    dots = axes.scatter(*points[order].T, s=size, edgecolors=INK, linewidths=0.4, zorder=4, color=BLUE)
+    dots = axes.scatter(x[order], y[order], s=size, edgecolors=INK, linewidths=0.4, zorder=4, color=BLUE)
     if color and shades is not None:
         values = shades["value"].to_numpy()
         low, high = np.nanmin(values), np.nanmax(values)
         # A scale that spanned only the noise in latency would make it look large.
-        high = max(high, 1.5 * low) if color.startswith("latency") else high
+        high = max(high, 1.5 * low, low + 2 * TIMING_NOISE) if color.startswith("latency") else high
         scale = (LogNorm if is_wide(color, values) else Normalize)(low, high)
         dots.set(facecolor=None, array=values[order], cmap="viridis_r", norm=scale)
         dots.set_cmap(dots.get_cmap().with_extremes(bad="white"))
@@ -126,18 +130,18 @@ def _scatter(
 
 def _key(chart: Chart, results: Results, keyed: list[int], front: np.ndarray, tables: dict[str, pd.DataFrame]) -> None:
     """A table of the numbered runs. A metric of answers never stands without `answered`."""
-    values = {}
+    values: list[tuple[str, str, pd.Series]] = []
     for name in sorted(tables, key=lambda name: name not in results.metrics):
-        values[shorten(name, 18)] = name, results.summary[name]
+        values.append((shorten(name, 18), name, results.summary[name]))
         if name in answer_metrics(results) and measured(results, "answered"):
-            values["answered"] = "answered", results.summary["answered"]
+            values.append(("answered", "answered", results.summary["answered"]))
         if counts_refusals(results, name):
-            values["as drawn" + " " * len(values)] = name, tables[name]["value"]
-    columns = [[head.strip(), *(amount(name, by_run[at]) for at in keyed)] for head, (name, by_run) in values.items()]
+            values.append(("as drawn", name, tables[name]["value"]))
+    columns = [[head, *(amount(name, by_run[at]) for at in keyed)] for head, name, by_run in values]
     widths = [_LETTER * (max(map(columns_wide, column)) + 3) for column in columns]
     head = "run (○ on a front)" if front[keyed].sum() == front.sum() else f"{len(keyed)} of {front.sum()} on a front"
     runs = [head, *(shorten(results.runs[at].name, int((0.9 - sum(widths)) / _LETTER)) for at in keyed)]
-    numbers = ["#", *(f"{'○ ' * int(front[at])}{at + 1}" for at in keyed)]
+    numbers = ["#", *(f"○ {at + 1}" if front[at] else f"{at + 1}" for at in keyed)]
     edges = 0.075 + _LETTER * max(map(columns_wide, runs)) + np.cumsum(widths)
     placed = [(0.065, numbers, "right"), (0.075, runs, "left"), *zip(edges, columns, itertools.repeat("right"))]
     for x, column, side in placed:

@@ -48,6 +48,17 @@ def dollars(value: float | None) -> str:
     return f"${value:,.2f}" if value else "$0"
 
 
+def between(low: float, high: float, joint: str = " to ") -> str:
+    """An interval, with a third digit where two would blur it. Empty if there is none."""
+    digits = 3 if high - low < 0.05 else 2
+    joint = " to " if low < 0 else joint
+    return "" if pd.isna(low) else f"{number(low, digits)}{joint}{number(high, digits)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def amount(name: str, value: float | None) -> str:
     """A summary column's value, in that column's unit."""
     if name.startswith("latency_p"):

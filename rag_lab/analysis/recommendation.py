@@ -18,11 +18,11 @@ from rag_lab.analysis.results import MetricInfo, Results, Run
 from rag_lab.analysis.scores import Scores
 from rag_lab.analysis.standings import (
     SAME_WITHIN,
+    TIMING_NOISE,
     answer_metrics,
     direction,
     measured,
     pareto_front,
-    retrieval_metrics,
     standings,
 )
 from rag_lab.analysis.summary import MEASURES
@@ -75,6 +75,8 @@ class Recommendation:
     runner_up: Lead | None = None
     questions_needed: int | None = None
     confirmation: Confirmation | None = None
+    by_retrieval: "Recommendation | None" = None
+    """What recall@k says, where no objective is stated and the answers tell no runs apart."""
 
     def __repr__(self) -> str:
         return explain(self).text()
@@ -99,7 +101,17 @@ def recommend(results: Results, objective: Objective | None = None) -> Recommend
     """By default, for the experiment file's objective."""
     objective = objective or results.study.objective
     check_objective(objective, results.study.metrics)
-    stated, name = objective.metric is not None, objective.metric or _default_metric(results)
+    found = _recommend(results, objective, objective.metric or _default_metric(results))
+    undecided = found.tied and len(found.tied) + 1 == len(found.eligible)
+    if undecided and not found.stated and found.objective.metric != "recall@k" and measured(results, "recall@k"):
+        other = _recommend(results, objective, "recall@k")
+        if other.best and (other.knee or len(other.tied) + 1 < len(other.eligible)):
+            return replace(found, by_retrieval=other)
+    return found
+
+
+def _recommend(results: Results, objective: Objective, name: str | None) -> Recommendation:
+    stated = objective.metric is not None
     found = Recommendation(results, objective.model_copy(update={"metric": name}), stated)
     if name is None:
         return found
@@ -111,7 +123,7 @@ def recommend(results: Results, objective: Objective | None = None) -> Recommend
     if unopposed:
         offered = {name: table.where(pd.Series(allowed), axis=0), "context_chars": standings(results, "context_chars")}
         front = pareto_front(results, offered)
-        unopposed = front.any() and contexts[front].max() > _SAME_CONTEXT * contexts[front].min()
+        unopposed = bool(front.any() and contexts[front].max() > _SAME_CONTEXT * contexts[front].min())
         if unopposed and (knee := _knee(contexts[front], direction(results, name) * table["sure"].to_numpy()[front])):
             allowed &= contexts <= knee
     eligible = tuple(run for run, ok in zip(results.runs, allowed, strict=True) if ok)
@@ -122,7 +134,9 @@ def recommend(results: Results, objective: Objective | None = None) -> Recommend
 
 
 def _default_metric(results: Results) -> str | None:
-    names = [*answer_metrics(results), "recall@k", *retrieval_metrics(results), *results.metrics]
+    # The answers of `extractive` are a baseline, which nobody ships.
+    written = any(run.settings.get("model") != "extractive" for run in results.runs)
+    names = [*(answer_metrics(results) if written else ()), "recall@k", *answer_metrics(results), *results.metrics]
     return next(
         (name for name in measured(results, *names) if results.metrics[name].higher_is_better is not None), None
     )
@@ -146,6 +160,7 @@ def _knee(contexts: np.ndarray, scores: np.ndarray) -> float | None:
 def _choose(found: Recommendation, name: str) -> Recommendation:
     results = found.results
     costs = results.summary.set_index("run_id")[list(_COSTS)]
+    costs["latency_p50"] = costs["latency_p50"].clip(lower=TIMING_NOISE)
     best = _highest(results, name, found.eligible, costs)
     # Any run might have come first, so the error allowed is shared among the comparisons.
     alpha = ALPHA / max(len(found.eligible) - 1, 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rag_lab.analysis.html import amount, number, signed
+from rag_lab.analysis.html import amount, between, counted, number, signed
 from rag_lab.analysis.results import Run
 from rag_lab.analysis.standings import counts_refusals, direction, standings
 
@@ -37,8 +37,7 @@ def explain(found: "Recommendation") -> Explanation:
     if best is None:
         reasons = list(_unmet(found, name))
         return Explanation("No recommendation: no run can be shown to meet the objective.", reasons)
-    within = f" within {found.knee:,.0f} characters" if found.knee else " within the limits" * bool(_limits(found))
-    tied = "1 other run" if len(found.tied) == 1 else f"{len(found.tied)} other runs"
+    within, tied = _within(found), counted(len(found.tied), "other run")
     doubt = f"{tied} cannot be told from it" if found.tied else "it is behind on the held-back questions"
     headline = {
         "clear": f"Recommended: {best.name}. It is clearly the best on {name}{within}.",
@@ -49,7 +48,16 @@ def explain(found: "Recommendation") -> Explanation:
     if len(found.results.runs) == 1:
         return Explanation("There is one run, so there is nothing to choose between.", [])
     points = [("Objective", _objective(found, name)), *_standing(found, name, best), *_held_back(found, name)]
+    if (other := found.by_retrieval) and other.best:
+        pointer = f"{name} tells no runs apart. Retrieval favours {other.best.name}, which leads on recall@k"
+        points.append(("Retrieval", f"{pointer}{_within(other)}."))
     return Explanation(headline, points + [("Caution", words) for words in _cautions(found, name, best)])
+
+
+def _within(found: "Recommendation") -> str:
+    if found.knee:
+        return f" within {found.knee:,.0f} characters"
+    return " within the limits" if _limits(found) else ""
 
 
 def _limits(found: "Recommendation") -> list[tuple[str, str, float]]:
@@ -81,7 +89,7 @@ def _standing(found: "Recommendation", name: str, best: Run) -> Iterator[tuple[s
 
     def profile(run: Run) -> str:
         score, line = table.iloc[position[run.run_id]], summary.iloc[position[run.run_id]]
-        parts = [f"{name} {number(score['value'])} ({number(score['low'], 2)} to {number(score['high'], 2)})"]
+        parts = [f"{name} {number(score['value'])} ({between(score['low'], score['high']) or 'no interval'})"]
         parts += [f"{line['answered']:.0%} answered"] if line.get("answered", math.nan) >= 0 else []
         if name != "recall@k" and line.get("recall@k", math.nan) >= 0:
             parts.append(f"recall@k {number(line['recall@k'], 2)}")
@@ -91,9 +99,9 @@ def _standing(found: "Recommendation", name: str, best: Run) -> Iterator[tuple[s
 
     yield "Best", profile(best)
     if found.tied:
-        names = "; ".join(run.name + " (dropped)" * run.dropped for run in found.tied[:_NAMED])
-        more = f"; and {len(found.tied) - _NAMED} more" * (len(found.tied) > _NAMED)
-        allowance = f" This allows for picking the best of {len(found.eligible)}." * (len(found.eligible) > 2)
+        names = "; ".join(f"{run.name} (dropped)" if run.dropped else run.name for run in found.tied[:_NAMED])
+        more = f"; and {len(found.tied) - _NAMED} more" if len(found.tied) > _NAMED else ""
+        allowance = f" This allows for picking the best of {len(found.eligible)}." if len(found.eligible) > 2 else ""
         yield "Tied", f"{names}{more}.{allowance}"
         if found.cheapest and found.cheapest_by:
             known = found.max_loss is not None and math.isfinite(found.max_loss)
@@ -105,7 +113,7 @@ def _standing(found: "Recommendation", name: str, best: Run) -> Iterator[tuple[s
         return
     gap = number(lead.seen.difference)
     if not found.tied:
-        yield "Next", f"{profile(lead.run)} It is {gap} behind ({number(lead.least, 2)} to {number(lead.most, 2)})."
+        yield "Next", f"{profile(lead.run)} It is {gap} behind ({between(lead.least, lead.most)})."
     elif found.questions_needed and lead.seen.difference > 0:
         needed = f"{float(f'{found.questions_needed:.2g}'):,.0f}"
         yield (
@@ -119,13 +127,12 @@ def _standing(found: "Recommendation", name: str, best: Run) -> Iterator[tuple[s
 def _held_back(found: "Recommendation", name: str) -> Iterator[tuple[str, str]]:
     if not (held := found.confirmation):
         return
-    low, high = held.interval
     words = f"On {held.n:,} unseen questions the best run's {name} is {number(held.mean)} "
-    words += f"({number(low, 2)} to {number(high, 2)})."
+    words += f"({between(*held.interval)})."
     for lead in held.leads:
         outcome = "confirmed" if lead.least > 0 else "reversed" if lead.most < 0 else "not confirmed"
         words += f" Its lead over {lead.run.name} is {outcome}: {signed(lead.seen.difference)} "
-        words += f"({signed(lead.least, 2)} to {signed(lead.most, 2)})."
+        words += f"({between(lead.least, lead.most)})."
     yield "Held back", words
 
 
@@ -154,5 +161,5 @@ def _unmet(found: "Recommendation", name: str) -> Iterator[tuple[str, str]]:
         elif met := int((values <= limit if side == "at most" else values >= limit).sum()):
             yield "Met", f"{asked}: by {met} of {len(found.results.runs)} runs, taken alone."
         else:
-            at = int(values.idxmin() if side == "at most" else values.idxmax())
+            at = values.sort_values(ascending=side == "at most").index[0]
             yield "Not met", f"{asked}: the nearest is {amount(key, values[at])}, by {found.results.runs[at].name}."

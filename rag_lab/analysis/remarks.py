@@ -7,8 +7,9 @@ import pandas as pd
 
 from rag_lab.analysis.html import counted, dollars, number, percent
 from rag_lab.analysis.results import Results
+from rag_lab.analysis.standings import answer_metrics
 
-_FAILURES_TOLD = 3
+_FAILURES_TOLD = 4
 _CUT = {
     "chunks_truncated": "chunks were longer than the embedder's or reranker's window",
     "prompts_truncated": "prompts were cut to the generator's window",
@@ -16,10 +17,13 @@ _CUT = {
 
 
 def remarks(results: Results) -> list[str]:
-    failing = [name for name in results.metrics if results.summary[f"{name}_failed"].any()]
+    names = dict.fromkeys([*answer_metrics(results), *results.metrics])
+    failing = [name for name in names if results.summary[f"{name}_failed"].any()]
     found = [*results.study.notes, *(_failure(results, name) for name in failing[:_FAILURES_TOLD])]
     if rest := failing[_FAILURES_TOLD:]:
-        found.append(f"Scores also failed for {', '.join(rest)}: see NAME_failed, NAME_worst and NAME_best.")
+        found.append(
+            f"Scores also failed for {', '.join(rest)}: the summary has NAME_failed, NAME_worst and NAME_best."
+        )
     return [*found, *_unscored(results), *_caveats(results)]
 
 
@@ -46,7 +50,7 @@ def _failure(results: Results, name: str) -> str:
     )
     low, high = sorted(line[[f"{name}_worst", f"{name}_best"]])
     reach = f"from {number(low)} to {number(high)}" if math.isfinite(high - low) else "anywhere"
-    return f"{name} failed{_where(results, failures)}: {tally} ({cause}). Its mean could lie {reach}."
+    return f"{name}{_where(results, failures)}: {tally} ({cause}). Its mean could lie {reach}."
 
 
 def _unscored(results: Results) -> Iterator[str]:

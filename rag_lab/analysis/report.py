@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from rag_lab.analysis.diagnosis import diagnose
-from rag_lab.analysis.display import cost_sentence, extent, remarks, runs_html, setting_text
+from rag_lab.analysis.display import extent, runs_html, setting_text
 from rag_lab.analysis.html import render
 from rag_lab.analysis.recommendation import Recommendation
+from rag_lab.analysis.remarks import cost_sentence, remarks
 from rag_lab.analysis.results import Results
 
 if TYPE_CHECKING:
     from rag_lab.analysis.style import Chart
 
-_RUNS_SHOWN = 200
+_RUNS_SHOWN = 100
 _TAGS = ("judge", "model_version", "judge_version", "corpus_hash", "testset_hash", "git_commit", "timing_date")
 
 
@@ -32,7 +33,7 @@ def render_report(results: Results, charts: Mapping[str, "Chart"], recommendatio
         notes=remarks(results),
         recommendation=recommendation,
         charts=charts.values(),
-        runs=runs_html(results, best, _RUNS_SHOWN),
+        runs=runs_html(results, best, recommendation.tied, _RUNS_SHOWN),
         diagnosis=diagnosis.html(best, _RUNS_SHOWN),
         example=diagnosis.show(run=shown.run_id) if has_bad_case else None,
         cost=cost_sentence(results),

@@ -12,8 +12,8 @@ from rag_lab.analysis.scores import Scores
 from rag_lab.analysis.summary import MEASURES
 from rag_lab.errors import InputError, suggest
 
-# Latencies closer than this are noise.
-SAME_WITHIN = 1.1
+# Latencies are the same if they are within this ratio, or this many seconds.
+SAME_WITHIN, TIMING_NOISE = 1.1, 0.001
 _ABOUT_REFUSING = ("answered", "abstention_accuracy")
 _ANSWER_METRICS = ("answer_correctness", "overall", "judge_score", "answer_f1", "exact_match", "faithfulness")
 _KNOWN: WeakKeyDictionary[Results, dict[str, pd.DataFrame]] = WeakKeyDictionary()
@@ -88,8 +88,8 @@ def pareto_front(results: Results, columns: dict[str, pd.DataFrame]) -> NDArray[
     for name, table in columns.items():
         values = direction(results, name) * table["sure"].to_numpy()
         present &= ~np.isnan(values)
-        slack = np.abs(values) * (SAME_WITHIN - 1) if name.startswith("latency") else np.full(len(values), 1e-12)
-        slack = np.minimum(slack[:, None], slack)
+        noise = np.maximum(np.abs(values) * (SAME_WITHIN - 1), TIMING_NOISE)
+        slack = np.minimum(noise[:, None], noise) if name.startswith("latency") else 1e-12
         no_worse &= values[:, None] >= values - slack
         better |= values[:, None] > values + slack
     front: NDArray[np.bool_] = present & ~(no_worse & better)[present].any(axis=0)

@@ -23,5 +23,5 @@ def made_sweep(grid, *, answers=True, questions=40, dropped=(), **study):
         name = " ".join(f"{key}={value}" for key, value in settings.items())
         latency = 0.05 + size * k / 4000 * rng.uniform(0.9, 1.1)
         columns = {"evidence_rank": rank, "context_chars": int(size * k * 0.8), "latency": latency}
-        runs.append(made_run(name, scores, settings=settings, dropped=at in dropped, **columns))
+        runs.append(made_run(name, scores, settings={"model": "hf:made"} | settings, dropped=at in dropped, **columns))
     return made_results(*runs, axes=tuple(key for key, values in grid.items() if len(values) > 1), **study)

@@ -146,3 +146,14 @@ def test_error_rates_in_simulation():
     rates = simulate([0.6, 0.66, 0.7, 0.8], 400, trials=40)
     assert max(rates["best ruled out"], rates["loss understated"]) <= 0.05
     assert rates["true winner"] >= 0.8
+
+
+@pytest.mark.parametrize("model", ["hf:made", "extractive"])
+def test_retrieval_speaks_where_answers_cannot(model):
+    runs = [
+        made_run(name, {"answer_f1": hits(f1), "recall@k": hits(recall)}, settings={"model": model})
+        for name, f1, recall in (("lucky", 21, 30), ("thorough", 20, 90))
+    ]
+    found = recommend(made_results(*runs))
+    assert (found if model == "extractive" else found.by_retrieval).best.name == "thorough"
+    assert found.objective.metric == ("recall@k" if model == "extractive" else "answer_f1")
