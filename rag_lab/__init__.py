@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from rag_lab.datasets.testset import reject_drafts as reject_drafts
     from rag_lab.metrics.custom import metric as metric
     from rag_lab.metrics.custom import ragas_metric as ragas_metric
+    from rag_lab.monitoring.dashboard import dashboard as dashboard
     from rag_lab.monitoring.monitor import Monitor as Monitor
+    from rag_lab.monitoring.promoting import promote as promote
     from rag_lab.parameters import check_parameters as check_parameters
     from rag_lab.records import Score as Score
     from rag_lab.workflows.calibrating import calibrate as calibrate
@@ -47,6 +49,7 @@ _HOMES = {
     "check_questions": "datasets.checking",
     "check_parameters": "parameters",
     "compare": "workflows.comparing",
+    "dashboard": "monitoring.dashboard",
     "estimate": "workflows.evaluating",
     "evaluate": "workflows.evaluating",
     "export_questions": "datasets.testset",
@@ -55,6 +58,7 @@ _HOMES = {
     "label": "workflows.labelling",
     "load": "workflows.result",
     "metric": "metrics.custom",
+    "promote": "monitoring.promoting",
     "ragas_metric": "metrics.custom",
     "reject_drafts": "datasets.testset",
     "score": "workflows.evaluating",

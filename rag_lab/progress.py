@@ -2,13 +2,16 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 # Our libraries ask tqdm for notebook widgets, and it warns before drawing the plain bars that we want.
 warnings.filterwarnings("ignore", "IProgress not found")
+
+_hiding: list[None] = []
 
 
 def note(message: str) -> None:
@@ -17,4 +20,15 @@ def note(message: str) -> None:
 
 def bar(label: str, total: int, items: Iterable[Any] | None = None) -> "tqdm[Any]":
     """A bar that appears only if the work takes over a second."""
-    return tqdm(items, total=total, desc=label, delay=1, mininterval=1, ncols=90, position=0, file=sys.stderr)
+    look: dict[str, Any] = {"delay": 1, "mininterval": 1, "ncols": 90, "position": 0}
+    return tqdm(items, total=total, desc=label, file=sys.stderr, disable=bool(_hiding), **look)
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """No bar that starts meanwhile, in any task, is drawn: a server's standard error is its log."""
+    _hiding.append(None)
+    try:
+        yield
+    finally:
+        _hiding.pop()

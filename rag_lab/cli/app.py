@@ -2,7 +2,7 @@
 
 import typer
 
-from rag_lab.cli import calibrate, compare, data, evaluate, gate, workspace
+from rag_lab.cli import calibrate, compare, data, evaluate, gate, promote, workspace
 
 app = typer.Typer(
     help="Sweep, score, compare and gate RAG pipelines.",
@@ -21,4 +21,5 @@ app.command()(gate.gate)
 app.command()(calibrate.label)
 app.command()(calibrate.calibrate)
 app.command()(workspace.ui)
+data.app.command()(promote.promote)
 app.add_typer(data.app, name="data")

@@ -16,6 +16,7 @@ from mlflow.entities import (
     TraceLocation,
     TraceState,
 )
+from mlflow.exceptions import MlflowException
 from mlflow.tracing.client import TracingClient
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
@@ -76,6 +77,20 @@ class TraceWriter:
             self.client.start_trace(info)
             self.client.log_spans(self._experiment_id, _spans(number, exchange))
         return trace_id
+
+    def assess(self, trace_id: str, name: str, score: Score, judge: str | None) -> None:
+        """Add to a trace, unless someone has deleted it."""
+        with self._store.reporting_errors():
+            try:
+                self.client.store.create_assessment(assessment(trace_id, name, score, judge))
+            except MlflowException as error:
+                if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
+                    raise
+
+    def delete_before(self, seconds: float) -> None:
+        """Every trace in the experiment that began before this time."""
+        with self._store.reporting_errors():
+            self.client.delete_traces(self._experiment_id, max_timestamp_millis=max(1, int(seconds * 1000)))
 
 
 def assessment(trace_id: str, name: str, score: Score, judge: str | None) -> Feedback:
