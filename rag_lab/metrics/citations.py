@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from rag_lab.metrics.claims import FILE_NAME, PASSAGE_NUMBERS, statements
 from rag_lab.metrics.local_judge import coverage, is_negated_in
-from rag_lab.metrics.numbers import held_numbers, stated_numbers
+from rag_lab.metrics.numbers import missing_numbers
 from rag_lab.records import Claim, Passage, Score
 from rag_lab.text import normalize
 
@@ -44,7 +44,7 @@ def _verdicts(claims: Sequence[str], citations: Sequence[str], passages: Sequenc
 def _names(citation: str) -> list[str]:
     """Each source in one citation, as a passage number, "name" or "name#page=4"."""
     text = _PAGE.sub(lambda page: f"#page={page[1] or page[2]}", normalize(citation))
-    names = []
+    names: list[str] = []
     for part in _SEPARATOR.split(re.sub(r"(?::\d+)?†.*", "", text)):
         name = re.sub(r"^\d\. ", "", part).strip(' -・.。「」『』"')
         if re.fullmatch(PASSAGE_NUMBERS, name):
@@ -75,7 +75,7 @@ def _is_named(source: str, passage: Passage) -> bool:
 def _fault(claim: str, source: str, together: str) -> str | None:
     if not source:
         return "no such source was retrieved"
-    if missing := [written for value, written in stated_numbers(claim).items() if value not in held_numbers(together)]:
+    if missing := missing_numbers(claim, [together]):
         return f"the source does not hold {', '.join(missing)}"
     alone = coverage(claim, source)
     if alone < _ALONE or coverage(claim, together) < _TOGETHER:

@@ -48,32 +48,38 @@ Number = Decimal | str
 
 def numeric_accuracy(answer: str, contexts: Sequence[str]) -> Score:
     """The share of the answer's distinct numbers that the contexts hold."""
-    stated = stated_numbers("\n".join(split_claims(answer)))
+    text = "\n".join(split_claims(answer))
+    stated, missing = _stated(text).values(), missing_numbers(text, contexts)
     if not stated:
         return Score.not_applicable("the answer has no number")
-    held = frozenset[Number]().union(*map(held_numbers, contexts))
     claims = tuple(
-        Claim(written, value in held, "in the contexts" if value in held else "not in the contexts")
-        for value, written in stated.items()
+        Claim(number, number not in missing, "not in the contexts" if number in missing else "in the contexts")
+        for number in stated
     )
-    missing = [claim.text for claim in claims if not claim.supported]
-    reason = f"{len(claims) - len(missing)} of {len(claims)} numbers are in the contexts"
-    return Score(
-        1 - len(missing) / len(claims), reason + (f"; not {', '.join(missing)}" if missing else ""), claims=claims
-    )
+    held = len(stated) - len(missing)
+    reason = f"{held} of {len(stated)} numbers are in the contexts" + (f"; not {', '.join(missing)}" if missing else "")
+    return Score(held / len(stated), reason, claims=claims)
 
 
-def stated_numbers(text: str) -> dict[Number, str]:
+def missing_numbers(claim: str, sources: Sequence[str]) -> list[str]:
+    """The numbers of `claim` that no source holds, as they are written."""
+    return [written for value, written in _stated(claim).items() if not any(value in _held(each) for each in sources)]
+
+
+def _stated(text: str) -> dict[Number, str]:
     """Each distinct number in `text`, and how it is written there."""
-    matches = _NUMBER.finditer(_WHOLE_HOUR.sub("", normalize(text)))
-    return {match["version"] or _value(match[0]): match[0] for match in matches}
+    text = _WHOLE_HOUR.sub("", normalize(text))
+    return {
+        match["version"] or _value(match[0]) * (10 if text.startswith("割", match.end()) else 1): match[0]  # 3割 is 30%
+        for match in _NUMBER.finditer(text)
+    }
 
 
 @lru_cache(maxsize=4096)  # a sweep retrieves the same passages many times
-def held_numbers(context: str) -> frozenset[Number]:
+def _held(context: str) -> frozenset[Number]:
     """The numbers that `context` can vouch for: those it states, and "April" for 4 or "twice" for 2."""
     text = normalize(without_list_markers(without_citations(context)))
-    return frozenset([*stated_numbers(text), *(Decimal(_IMPLIED[word]) for word in _IMPLIED_WORD.findall(text))])
+    return frozenset([*_stated(text), *(Decimal(_IMPLIED[word]) for word in _IMPLIED_WORD.findall(text))])
 
 
 def _value(written: str) -> Decimal:
@@ -81,7 +87,9 @@ def _value(written: str) -> Decimal:
     parts: list[Decimal] = []
     for part in _PART.findall(written.translate(_DIGITS)):
         if scale := _SCALES.get(part):
-            smaller = [value for value in parts if value < scale] or [parts.pop() if parts and part.isascii() else 1]
+            smaller = [value for value in parts if value < scale] or [Decimal(1)]
+            if parts and part.isascii() and parts[-1] >= scale:  # "1500 thousand"
+                smaller = [parts.pop()]
             parts = [*(value for value in parts if value >= scale), sum(smaller, Decimal()) * scale]
         elif part != "and":
             parts.append(Decimal(_VALUES.get(part, part)))

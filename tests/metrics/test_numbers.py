@@ -19,6 +19,8 @@ from rag_lab.metrics.numbers import numeric_accuracy
         ("$2.5 million", "2,500,000"),
         ("two hundred and five thousand", "205k"),
         ("one week", "1 week"),
+        ("3割", "30%"),
+        ("1500 thousand", "1.5 million"),
         ("1.50%", "1.5 percent"),
         ("from 09:00", "9時から"),
         ("10-20 days", "10 to 20 days"),
