@@ -73,7 +73,7 @@ def _titles(articles: list[Any]) -> list[str]:
 def _squad_layout(path: Path) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} starts as a SQuAD file, but {cause}. Give every entry SQuAD's fields.") from None
 

@@ -16,6 +16,7 @@ from rag_lab.datasets.pointers import POINTER_FIELDS, as_ids, to_evidence
 from rag_lab.datasets.tables import Notify, Table
 from rag_lab.errors import InputError
 from rag_lab.records import Case, Output, Passage
+from rag_lab.text import normalize
 
 T = TypeVar("T")
 
@@ -187,4 +188,4 @@ def _with_unique_ids(cases: list[Case], origin: str, notify: Notify) -> list[Cas
 
 
 def question_id(question: str) -> str:
-    return "q-" + hashlib.sha256(question.encode(errors="replace")).hexdigest()[:10]
+    return "q-" + hashlib.sha256(" ".join(normalize(question).split()).encode(errors="replace")).hexdigest()[:10]

@@ -244,7 +244,7 @@ def _from_grid(grid: Grid, origin: str, wanted: set[str]) -> Table:
         columns[f"{name or 'column'} {index}" if not name or name in columns else name] = None
     rows, numbers = [], []
     for number, row in enumerate(itertools.islice(grid, first + 1, None), first + 2):
-        if all(map(is_blank, row)) or row == grid[first]:
+        if all(map(is_blank, row)) or row in (grid[first], ["```"]):  # a repeated header; the end of a pasted table
             continue
         if len(row) > len(columns) and not all(map(is_blank, row[len(columns) :])):
             raise InputError(

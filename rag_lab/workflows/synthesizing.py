@@ -23,6 +23,7 @@ from rag_lab.datasets.corpus import read_corpus
 from rag_lab.errors import InputError, MeasurementError, ReplyError
 from rag_lab.metrics.claims import is_refusal
 from rag_lab.models.messages import Chat, Prompt
+from rag_lab.models.names import ModelName
 from rag_lab.models.session import Models
 from rag_lab.models.throttle import Limits
 from rag_lab.records import Case, Document, Evidence
@@ -76,7 +77,7 @@ def synthesize(
     wanted["two documents"] = min(round(count * two_documents) * (len(documents) > 1), count - wanted["unanswerable"])
     wanted["one document"] = count - sum(wanted.values())
     with Models(Limits.parse(limits or {}, "limits")) as models:
-        writer = _Writer(models.chat(model), facts, existing)
+        writer = _Writer(models.chat(model), facts, existing, 8 if ModelName.parse(model).is_local else 1)
         models.check([fact.sentence for fact in facts[:50]])
         made = {kind: background.run(writer.drafts(kind, wanted[kind])) for kind in reversed(wanted)}
     reasons = ", ".join(f"{times} x {reason}" for reason, times in writer.rejections.most_common())
@@ -120,8 +121,9 @@ def _worth_asking(fact: Fact) -> bool:
 
 
 class _Writer:
-    def __init__(self, chat: Chat, facts: list[Fact], existing: Sequence[Case]) -> None:
-        self._chat, self._facts = chat, facts
+    def __init__(self, chat: Chat, facts: list[Fact], existing: Sequence[Case], least_batch: int) -> None:
+        """A local model takes about as long over a batch as over one prompt, so spare tries are free."""
+        self._chat, self._facts, self._least_batch = chat, facts, least_batch
         self._asked = {wording(case.question) for case in existing}
         self._used = {item.quote for case in existing for item in case.evidence}
         self.rejections: Counter[str] = Counter()
@@ -130,26 +132,24 @@ class _Writer:
         write = {"one document": self._single, "two documents": self._double, "unanswerable": self._beyond}[kind]
         unused = islice((f for f in self._facts if f.sentence not in self._used and _worth_asking(f)), count * _TRIES)
         made: list[Case] = []
+
+        async def attempt(fact: Fact) -> Case | None:
+            try:
+                return await write(fact)
+            except ReplyError as error:
+                self.rejections[str(error)] += 1
+                return None
+
         with progress.bar(f"Drafting ({kind})", count) as bar:
-
-            async def attempt(fact: Fact) -> Case | None:
-                try:
-                    case = await write(fact)
-                except ReplyError as error:
-                    self.rejections[str(error)] += 1
-                    return None
-                bar.update()
-                return case
-
-            while batch := list(islice(unused, count - len(made))):
+            while len(made) < count and (batch := list(islice(unused, max(count - len(made), self._least_batch)))):
                 self._used.update(fact.sentence for fact in batch)
                 for case in filter(None, await background.gather(map(attempt, batch))):
                     if wording(case.question) in self._asked:
                         self.rejections["a duplicate"] += 1
-                        bar.update(-1)
-                    else:
+                    elif len(made) < count:
                         self._asked.add(wording(case.question))
                         made.append(case)
+                        bar.update()
         return made
 
     async def _single(self, fact: Fact) -> Case:

@@ -35,6 +35,7 @@ FORMS = {
     "letter_case": CSV.replace("id,質問,正解", " ID ,Question,Ground Truth").encode(),
     "empty_rows": f"\n,,\n{CSV}".replace("None\n", "None\n\n,,\n").encode(),
     "title": f"評価セット 2026,,\n作成: 総務, 人事,\n\n{CSV}".encode("cp932"),
+    "pasted_from_a_chat": f"```csv\n{CSV}```\n".encode(),
     "title_like_a_header": f"Questions,,\n{CSV}".encode(),
     "spaces_after_commas": CSV.replace(',"', ', "').replace("id,", "id, ").encode(),
 }
