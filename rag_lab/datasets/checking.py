@@ -48,11 +48,12 @@ class Finding(NamedTuple):
 
 
 class _Printable:
-    def _repr_pretty_(self, printer: Any, _: bool) -> None:
-        printer.text(str(self))
+    def __repr__(self) -> str:
+        """A notebook shows what the terminal does."""
+        return str(self)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Checkup(_Printable):
     questions: int
     findings: tuple[Finding, ...]
@@ -78,7 +79,7 @@ class Checkup(_Printable):
         return self.text()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Summary(_Printable):
     """Everything but `drafts` counts accepted questions only."""
 
