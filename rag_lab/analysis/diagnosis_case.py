@@ -1,6 +1,7 @@
 """One question in full: passages with the evidence highlighted, and the answer with unsupported claims marked."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,9 +83,7 @@ def _remarks(row: dict[str, Any]) -> list[str]:
     remarks = [] if row["answerable"] else ["The documents do not answer this question."]
     if "failure" in row:
         remarks.append(f"The pipeline failed: {row['failure']}")
-    elif row.get("evidence_rank") == float("inf"):
-        remarks.append("Some of the evidence was not retrieved.")
-    elif "evidence_rank" in row:
+    elif row.get("evidence_rank", math.inf) < math.inf:
         remarks.append(f"All the evidence is found by rank {row['evidence_rank']:.0f}.")
     if row.get("truncated"):
         remarks.append("The prompt was cut to the model's window, so the model did not see all of the passages.")

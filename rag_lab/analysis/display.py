@@ -13,6 +13,12 @@ from rag_lab.analysis.standings import answer_metrics, direction, measured, retr
 
 WIDTH = 110
 _TERMINAL_RUNS, _PAGE_RUNS = 20, 40
+_HEADINGS = {
+    "latency_p50": ("latency", "median"),
+    "latency_p95": ("latency", "p95"),
+    "context_chars": ("context", "chars"),
+    "cost_usd": ("cost", "USD"),
+}
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ def summary_html(results: Results) -> str:
 def runs_html(results: Results, chosen: Run | None = None, tied: Sequence[Run] = (), limit: int = _PAGE_RUNS) -> str:
     lines, shown = _lines(results, limit)
     shared = {name: _shared_count([line.cells[name] for line in lines]) for name in lines[0].cells}
-    marks = {"chosen": chosen, "tied": {run.run_id for run in tied}}
+    marks = {"headings": _HEADINGS, "chosen": chosen, "tied": {run.run_id for run in tied}}
     labels = _labels(results, lines)
     return render("runs.html", fragment=True, lines=lines, shown=shown, labels=labels, shared=shared, **marks)
 
@@ -134,8 +140,8 @@ def _many_runs(results: Results, lines: list[Line]) -> list[str]:
         labels = {"run": [line.run.name for line in lines]}
     room = max(48 // len(labels), 14)
     left = [[shorten(text, room) for text in (title, "", *texts)] for title, texts in labels.items()]
-    brief = {"latency_p50": ["latency", "median"], "context_chars": ["context", "chars"], "cost_usd": ["cost", ""]}
-    right = [[*brief[key], *(line.cells[key].mean for line in lines)] for key in brief if key in lines[0].cells]
+    measures = [key for key in _HEADINGS if key in lines[0].cells and key != "latency_p95"]
+    right = [[*_HEADINGS[key], *(line.cells[key].mean for line in lines)] for key in measures]
     names = metric_order(results)
     needed = names.index("faithfulness") + 2 if "faithfulness" in names else 3
     tables: list[list[list[str]]] = [[numbers, *left, *right]]

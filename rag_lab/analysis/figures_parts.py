@@ -24,9 +24,9 @@ _TITLES = {
     "cost_per_answer_usd": "cost per answer",
 }
 _LABEL_POINTS = 8.5
-_BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.3}
+_BACKING = {"facecolor": "white", "alpha": 0.9, "linewidth": 0, "pad": 0.3}
 _LABEL_STYLE = {"ha": "center", "va": "center", "fontsize": _LABEL_POINTS, "bbox": _BACKING, "zorder": 2.5}
-_DIRECTIONS = ((1, -1), (-1, 1), (1, 1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
+_DIRECTIONS = ((1, 0), (-1, 0), (1, -1), (-1, 1), (1, 1), (-1, -1), (0, 1), (0, -1))
 
 
 class NothingToDrawError(InputError):
@@ -96,19 +96,22 @@ def place_labels(axes: Axes, points: np.ndarray, labels: Sequence[tuple[int, str
     to_points = 72 / axes.figure.dpi
     spots = axes.transData.transform(points) * to_points
     left, bottom, right, top = np.array(axes.bbox.extents) * to_points
+    # Beside a point reads best, unless lines run through it.
+    ways = _DIRECTIONS[2:] + _DIRECTIONS[:2] if axes.lines else _DIRECTIONS
     taken = np.hstack([spots - 5.4, spots + 5.4])
     for at, text, color in labels:
         half = np.array([0.33 * columns_wide(text), 0.55]) * _LABEL_POINTS
-        for gap, way in ((gap, np.array(way)) for gap in (5.5, 13, 22, 32) for way in _DIRECTIONS):
-            centre = spots[at] + way * (half + gap)
+        for gap, way in ((gap, np.array(way)) for gap in (8, 16, 26, 38) for way in ways):
+            step = way * gap / np.hypot(*way)
+            centre = spots[at] + step + way * half
             low, high = centre - half, centre + half
             inside = low[0] > left and low[1] > bottom and high[0] < right and high[1] < top
             distances = np.hypot(*(spots - spots.clip(low, high)).T)
-            plain = gap > 6 or distances[at] <= np.nanmin(distances) + 0.5  # else it reads as a neighbour's
+            plain = gap > 8 or distances[at] <= np.nanmin(distances) + 0.5  # else it reads as a neighbour's
             if inside and plain and not ((taken[:, :2] < high) & (taken[:, 2:] > low)).all(axis=1).any():
                 taken = np.vstack([taken, [*(low - 1), *(high + 1)]])
-                if gap > 6:
-                    ends = axes.transData.inverted().transform([spots[at], spots[at] + way * gap] / np.array(to_points))
+                if gap > 8:
+                    ends = axes.transData.inverted().transform([spots[at], spots[at] + step] / np.array(to_points))
                     axes.plot(*ends.T, color=INK, linewidth=0.5, zorder=2, scalex=False, scaley=False)
                 where = axes.transData.inverted().transform(centre / to_points)
                 axes.text(where[0], where[1], text, _LABEL_STYLE, color=color)

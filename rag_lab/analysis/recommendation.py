@@ -105,7 +105,7 @@ def recommend(results: Results, objective: Objective | None = None) -> Recommend
     undecided = found.tied and len(found.tied) + 1 == len(found.eligible)
     if undecided and not found.stated and found.objective.metric != "recall@k" and measured(results, "recall@k"):
         other = _recommend(results, objective, "recall@k")
-        if other.best and (other.knee or len(other.tied) + 1 < len(other.eligible)):
+        if len(other.tied) + 1 < len(other.eligible):
             return replace(found, by_retrieval=other)
     return found
 
