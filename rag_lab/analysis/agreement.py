@@ -16,8 +16,8 @@ Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]
 FEWEST = 5
 """Good answers, and bad ones, without which no verdict is given."""
 USEFUL_AUROC, TRUSTED_KAPPA, LEAST_KAPPA = 0.7, 0.6, 0.4
-_FOLDS, _DRAWS = 5, 2000
-_EVERY_KIND = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+_FOLDS, _BATCH = 5, 100
+_EVERY_KIND = np.array([[0, 1], [1, 0], [0, 0], [1, 1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def between_people(votes: np.ndarray) -> tuple[int, Interval]:
     if not 0 < ayes.sum() < people.sum():
         return len(votes), Interval()
     table = np.column_stack([2 * ayes * (people - ayes) / (people * (people - 1)), ayes / people])
-    return len(votes), _weighing(_fleiss, table, np.array([[0, 0], [0, 1], [1, 0.5], [1, 0.5]]))
+    return len(votes), _weighing(_fleiss, table, np.array([[1, 0.5], [1, 0.5], [0, 0], [0, 1]]))
 
 
 def _threshold(good: np.ndarray, scores: np.ndarray) -> float:
@@ -109,22 +109,30 @@ def _threshold(good: np.ndarray, scores: np.ndarray) -> float:
 
 
 def _cross_validated(good: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    # Dealt out in order of label and score, the folds are alike, and the rows' order in the file does not matter.
-    folds = np.lexsort((scores, good)).argsort() % _FOLDS
+    # Stratified and seeded. Sorting first makes the result the same however the file's rows are ordered.
+    lots = np.random.default_rng(0).random(len(good))[np.lexsort((scores, good)).argsort()]
+    folds = np.lexsort((lots, good)).argsort() % _FOLDS
     thresholds = np.array([_threshold(good[folds != fold], scores[folds != fold]) for fold in range(_FOLDS)])
     accepted: np.ndarray = scores >= thresholds[folds]
     return accepted
 
 
 def _weighing(statistic: Statistic, table: np.ndarray, unseen: np.ndarray) -> Interval:
-    """A Bayesian bootstrap, with half a case of each `unseen` kind, so that a few perfect calls prove no perfection."""
+    """
+    A Bayesian bootstrap. `unseen` is two cases of disagreement, then two of agreement.
+
+    The low end adds half of each of the first, and the high end of the others: a few perfect calls prove no perfection.
+    """
     cases, counts = np.unique(table, axis=0, return_counts=True)
     value = float(statistic((counts / counts.sum())[None], cases)[0])
-    cases, shapes = np.vstack([cases, unseen]), np.append(counts, [0.5] * len(unseen))
-    rng, batches = np.random.default_rng(0), 1 + len(cases) // 500
-    draws = [statistic(rng.dirichlet(shapes, _DRAWS // batches or 1), cases) for _ in range(min(batches, _DRAWS))]
-    low, high = np.quantile(np.concatenate(draws), [0.025, 0.975]).tolist()
-    return Interval(value, min(low, value), max(high, value))
+    # Small batches bound memory. Thousands of distinct cases leave too narrow an interval to need many draws.
+    rng, batches, shapes = np.random.default_rng(0), 20 if len(cases) < 5000 else 2, np.append(counts, [0.5, 0.5])
+
+    def end(extra: np.ndarray, share: float) -> float:
+        draws = [statistic(rng.dirichlet(shapes, _BATCH), np.vstack([cases, extra])) for _ in range(batches)]
+        return float(np.quantile(draws, share))
+
+    return Interval(value, min(value, end(unseen[:2], 0.025)), max(value, end(unseen[2:], 0.975)))
 
 
 def _auroc(weights: np.ndarray, cases: np.ndarray) -> np.ndarray:

@@ -75,6 +75,8 @@ class Calibration:
     def sentence(self) -> str:
         found, judge = self.agreement, f" ({self.metric.judge})" if self.metric.judge else ""
         text = f"Against labels from {self.labelled_by}, {self.metric.name}{judge} {VERDICTS[self.verdict]}."
+        if flawed := [check.name.replace("_", " ") for check in self.checks if check.biased]:
+            text += f" It fails these checks for bias: {', '.join(flawed)}."
         if found.rarer < FEWEST:
             return (
                 f"{text} {found.good.sum():,} of the {found.n:,} answers are labelled good; "
@@ -98,8 +100,8 @@ class Calibration:
             return []
         total = found.labelled + found.unlabelled
         return [
-            ("The judge alone", found.judge_alone, total),
-            ("The labels alone", found.labels_alone, found.labelled),
+            ("Judge's mean", found.judge_alone, total),
+            ("Labels' mean", found.labels_alone, found.labelled),
             ("Corrected mean", found.mean, total),
         ]
 
@@ -113,11 +115,7 @@ class Calibration:
             intervals |= {"corrected_mean": found.mean, "raw_mean": found.judge_alone, "label_mean": found.labels_alone}
         failed = int(self.rows["failed"].sum())
         counts = {"n": self.agreement.n, "failed": failed, "not_applicable": len(self.rows) - self.agreement.n - failed}
-        ends = {
-            name + suffix: value
-            for name, interval in intervals.items()
-            for suffix, value in zip(("", "_low", "_high"), interval, strict=True)
-        }
+        ends = {key: value for name, each in intervals.items() for key, value in each.named(name).items()}
         confusion = self.agreement.confusion if self.agreement.rarer else {}
         return counts | ends | {"threshold": self.threshold} | confusion
 
@@ -132,7 +130,7 @@ class Calibration:
         scored = self.rows.dropna(subset="score")
         if not self.agreement.rarer:  # without a threshold, those scored least as the labels would have it
             return scored.sort_values("score", ascending=scored["good"].all() == (self.sign > 0)).head(count)
-        wrong = scored[self.agreement.good != self.agreement.accepted]
+        wrong: pd.DataFrame = scored[self.agreement.good != self.agreement.accepted]
         return wrong.sort_values("score", key=lambda score: -(score - self.threshold).abs(), kind="stable").head(count)
 
     def plot(self) -> "Chart":

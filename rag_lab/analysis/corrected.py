@@ -21,6 +21,9 @@ class Interval(NamedTuple):
     def of_mean(cls, values: np.ndarray, bounds: Bounds | None) -> Self:
         return cls(float(values.mean()), *mean_interval(values, bounds)) if len(values) else cls()
 
+    def named(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
     def __str__(self) -> str:
         return "unknown" if math.isnan(self.value) else f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
 

@@ -15,13 +15,15 @@ def compare(
         str | None, typer.Argument(metavar="AFTER", help="Another. Without it, BEFORE's runs meet its first.")
     ] = None,
     metrics: Annotated[str | None, typer.Option(metavar="A,B", help="Compare only these metrics.")] = None,
+    judge_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Add this judge's win rate.")] = None,
     out: options.Out = None,
 ) -> None:
     """Compare two runs, or two sweeps, question by question."""
     from rag_lab.cli.notebook import execute
 
     folder = workspace.output_folder(out, "compare")
-    executed = execute("compare", {"before": before, "after": after, "metrics": metrics, "out": folder}, folder)
+    parameters = {"before": before, "after": after, "metrics": metrics, "judge_model": judge_model, "out": folder}
+    executed = execute("compare", parameters, folder)
 
     from rag_lab.tracking.runs import attach
 

@@ -86,7 +86,7 @@ def _repeats(first: list[Score], second: list[Score]) -> Check:
     text = (
         f"Asked again, it moved a score by {moves.sum() / max(len(moves), 1):.2f} on average. The share that moved is"
     )
-    return _check("repeats", text, effect, len(moves), failed, ("It is not steady.", "It is steady."))
+    return _check("repeats", text, effect, len(moves), failed, ("It is not steady.", "None moved."))
 
 
 def _check(

@@ -80,7 +80,7 @@ def calibrate(
     folder = workspace.output_folder(out, "calibration")
     names = [] if against else [label] if isinstance(label, str) else label or None
     data = Labelled.read(labels, names, experiment.columns, experiment.sheet)
-    if not (metric := metric or (data.draw and data.draw.metric)):
+    if not (metric := metric or (data.draw.metric if data.draw else None)):
         raise InputError("Name the metric to calibrate, as in --metric faithfulness.")
     judging = Judging(experiment.model_copy(update={"metrics": [metric]}), data, fresh)
     given = None if against else _from_cells(data, scale, good_at, _SOURCES[labelled_by])
@@ -156,6 +156,8 @@ def _measure(data: Labelled, given: _Labels, scored: Scored, folder: Path, *, is
 
     found = agreement(*arrays(valued))
     corrected, caveats = _correct(rows.loc[valued, "label"], scored, is_random=is_random)
+    if corrected and data.draw and len(data.draw.results.runs) > 1:
+        caveats.append("The means are over all the runs of the sweep. For one run's, draw the sheet with `--run`.")
     votes = (given.marks >= given.pass_mark - 1e-9).astype(float).where(given.marks.notna())
     judge_model = "".join((scored.metric.judge or "").split(", ")[1:2])
     authors, (marks, _, scores) = [data.models[place] for place in rows.index[valued]], arrays(valued)

@@ -75,6 +75,7 @@ class Judging:
         return scored if "judge" not in self.experiment.model_fields_set or self._gave(scored) else None
 
     def score(self, places: Sequence[int], judge: JudgeConfig | None = None) -> Scored:
+        name = self.metric.name
         outputs = [
             to_record(case)
             | {"draft": False, "contexts": list(output.passages), "failure": output.failure}
@@ -85,7 +86,7 @@ class Judging:
         experiment = self.experiment.model_copy(update=keys | {"judge": judge or self.experiment.judge})
         with self._models() as models:
             results = Runner(experiment, plan_runs(experiment), models).run()
-        return Scored.of(results, self.metric.name, places)
+        return Scored.of(results, name, places)
 
     def probe(self, places: Sequence[int], scored: Scored) -> list[Check]:
         if not self.metric.score:

@@ -15,6 +15,7 @@ from rag_lab.experiment.runner import Runner
 from rag_lab.metrics.lookup import MetricSpec
 from rag_lab.models.cost import metering
 from rag_lab.models.session import Models
+from rag_lab.workflows.calibrating_record import calibration_notes
 from rag_lab.workflows.result import Result
 
 if TYPE_CHECKING:
@@ -106,6 +107,8 @@ def run_experiment(
                 progress.note(warning)
         results = runner.run()
     del runner
+    notes = (*results.study.notes, *calibration_notes(results.study.metrics))
+    results = Results(results.study.model_copy(update={"notes": notes}), results.cases, results.passages)
     try:
         return _publish(results, writer or _open_store(experiment), folder, as_sweep=as_sweep)
     except MeasurementError as error:

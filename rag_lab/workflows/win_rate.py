@@ -44,6 +44,10 @@ class WinRate:
         return Interval.of_mean(self._values(), (0, 1))
 
     @property
+    def numbers(self) -> dict[str, float]:
+        return self.rate.named("win_rate")
+
+    @property
     def sentence(self) -> str:
         values, failed = self._values(), sum(each.score.failed for each in self.choices)
         worst, best = (Interval.of_mean(np.append(values, [fill] * failed), (0, 1)) for fill in (0, 1))

@@ -58,7 +58,7 @@ def test_labels_of_one_kind_give_no_figures():
     assert found.verdict == "unclear"
 
 
-@pytest.mark.parametrize(("failures", "verdict"), [(1, "trusted"), (25, "unclear")])
+@pytest.mark.parametrize(("failures", "verdict"), [(1, "trusted"), (25, "rough"), (60, "unclear")])
 def test_no_verdict_is_given_that_failed_scores_could_overturn(failures, verdict):
     good = np.array([1] * 30 + [0] * (20 + failures), bool)
     scores = np.array([1] * 30 + [0] * 20 + [np.nan] * failures)
