@@ -19,8 +19,8 @@ def note(message: str) -> None:
 
 
 def bar(label: str, total: int, items: Iterable[Any] | None = None) -> "tqdm[Any]":
-    """A bar that appears only if the work takes over a second."""
-    look: dict[str, Any] = {"delay": 1, "mininterval": 1, "ncols": 90, "position": 0}
+    """A bar that appears only if the work takes over a second, and is wiped when it ends."""
+    look: dict[str, Any] = {"delay": 1, "mininterval": 1, "ncols": 90, "position": 0, "leave": False}
     return tqdm(items, total=total, desc=label, file=sys.stderr, disable=bool(_hiding), **look)
 
 

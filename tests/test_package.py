@@ -23,7 +23,8 @@ def test_the_libraries_themselves_say_that_telemetry_is_off(monkeypatch):
     for name in ("MLFLOW_DISABLE_TELEMETRY", "MLFLOW_MODEL_CATALOG_URI", "HF_HUB_DISABLE_TELEMETRY"):
         monkeypatch.delenv(name)
     assert python(
-        "import json, rag_lab, ragas._analytics as r, mlflow.environment_variables as m, huggingface_hub.constants as h;"
+        "import json, rag_lab, ragas._analytics as r, mlflow.environment_variables as m;"
+        "import huggingface_hub.constants as h;"
         "print(json.dumps([r.do_not_track(), m.MLFLOW_DISABLE_TELEMETRY.get(), h.HF_HUB_DISABLE_TELEMETRY,"
         " m.MLFLOW_MODEL_CATALOG_URI.get()]))"
     ) == [True, True, True, ""]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from rag_lab.analysis.comparison import Comparison
 from rag_lab.analysis.diagnosis import diagnose
 from rag_lab.analysis.display import extent, runs_html, setting_text
 from rag_lab.analysis.html import render
@@ -32,6 +33,7 @@ def render_report(results: Results, charts: Mapping[str, "Chart"], recommendatio
         tags={name: values for name, values in tags.items() if values != ["none"]},
         notes=remarks(results),
         recommendation=recommendation,
+        comparison=Comparison.of(results) if results.study.variants and len(results.runs) > 1 else None,
         charts=charts.values(),
         runs=runs_html(results, best, recommendation.tied, _RUNS_SHOWN),
         diagnosis=diagnosis.html(best, _RUNS_SHOWN),

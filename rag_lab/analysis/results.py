@@ -7,11 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pydantic import BaseModel, ConfigDict
 
 from rag_lab.analysis.goals import Objective
@@ -155,9 +153,7 @@ class Results:
     def save(self, folder: Path) -> None:
         for name, frame in (("cases", self.cases), ("passages", self.passages)):
             with replacing(folder / f"{name}.parquet") as path:
-                # pandas cannot read back its own metadata for a column of Arrow lists.
-                table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
-                pq.write_table(table, path)
+                frame.to_parquet(path, index=False)
         with replacing(folder / "study.json") as path:
             path.write_text(self.study.model_dump_json(indent=1), encoding="utf-8")
 
@@ -191,7 +187,7 @@ def decision_scores(rows: pd.DataFrame, metric: MetricInfo) -> pd.Series:
     low, high = metric.bounds or (min(0, scores.min()), max(1, scores.max()))
     answered = rows["answered"]  # a share, under `repeats`
     if metric.higher_is_better:
-        capped = np.minimum(scores, low + answered * (high - low)).where(answered > 0, low)
+        capped = scores.clip(upper=low + answered * (high - low)).where(answered > 0, low)
     else:
-        capped = np.maximum(scores, high - answered * (high - low)).where(answered > 0, high)
+        capped = scores.clip(lower=high - answered * (high - low)).where(answered > 0, high)
     return scores.mask(answered < 1, capped)

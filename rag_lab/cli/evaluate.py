@@ -73,9 +73,7 @@ def _run(notebook: str, parameters: Mapping[str, Any], out: Path | None, name: s
 
     study = json.loads((folder / "study.json").read_bytes())
     attach(study["run_id"], executed)
-    typer.echo(
-        f"\nReport: {folder / 'report.html'}\nMLflow: run `rag-lab ui` and open the experiment '{study['name']}'."
-    )
+    typer.echo(f"Report: {folder / 'report.html'}\nMLflow: run `rag-lab ui` and open the experiment '{study['name']}'.")
     with (folder / "summary.csv").open(encoding="utf-8-sig", newline="") as summary:
         runs = list(csv.DictReader(summary))
     for metric in (each["name"] for each in study["metrics"]):

@@ -14,7 +14,11 @@ from rag_lab.errors import InputError, MeasurementError, RagLabError
 
 
 def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
-    """Run notebooks/NAME.ipynb on this interpreter, in the current folder. Returns the executed copy in `folder`."""
+    """
+    Run notebooks/NAME.ipynb on this interpreter, in the current folder. Returns the executed copy in `folder`.
+
+    The terminal gets what it prints, as it comes, and the results of the cells that are tagged `terminal`.
+    """
     threading.Thread(target=_prepare_store, daemon=True).start()
     import papermill
     from jupyter_client.kernelspec import KernelSpecManager
@@ -33,7 +37,7 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
             super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport=transport)
 
     try:
-        papermill.execute_notebook(
+        notebook = papermill.execute_notebook(
             _literal(workspace.shipped(f"notebooks/{name}.ipynb")),
             _literal(executed),
             {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()},
@@ -50,10 +54,14 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
         if error.ename == MeasurementError.__name__:
             raise MeasurementError(error.evalue) from None
         raise RagLabError(f"{error.ename}: {error.evalue}\nThe traceback is in {executed}.") from None
-    except DeadKernelError:
+    except (DeadKernelError, KeyboardInterrupt):
         raise MeasurementError(
             "Interrupted, or out of memory. Finished work is kept; the same command resumes."
         ) from None
+    for cell in notebook.cells:
+        for output in cell.outputs if "terminal" in cell.metadata.get("tags", ()) else ():
+            if output.output_type == "execute_result":
+                print(output.data["text/plain"], end="\n\n")
     return executed
 
 

@@ -34,6 +34,9 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem=f"it expands to over the limit of {MAX_YAML_VALUES:,} values")
         return super().construct_document(node)
 
+    def construct_text(self, node: yaml.ScalarNode) -> Any:
+        return node.value
+
     def construct_number(self, node: yaml.ScalarNode) -> Any:
         """YAML 1.1 reads 0200 as 128 and 1:30 as 90. They stay as typed, for the field to interpret."""
         return (
@@ -44,7 +47,7 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_text)
 
 
 def read_text(path: Path) -> str:

@@ -65,7 +65,8 @@ class BuiltIn:
         self._given: dict[Chunks, set[int]] = defaultdict(set)
 
     def _open(self, settings: Settings) -> _Work:
-        models, used, tags = self._models, settings.in_effect(), {}
+        models, used = self._models, settings.in_effect()
+        tags: dict[str, str] = {}
         for name, opener in (("rewriter", models.chat), ("embedder", models.embedder), ("reranker", models.reranker)):
             if used[name]:
                 opener(used[name], settings.precision)

@@ -11,7 +11,7 @@ from typing import Self
 import pyarrow as pa
 
 from rag_lab import progress
-from rag_lab.datasets.cases import read_cases, read_outputs
+from rag_lab.datasets.cases import read_cases, read_outputs, row_names
 from rag_lab.datasets.corpus import read_corpus
 from rag_lab.datasets.evidence import locate
 from rag_lab.datasets.selection import held_back_ids, select
@@ -47,7 +47,10 @@ class Inputs:
         if len(cases) < len(everything):
             notes.append(_selection_note(experiment, everything, cases))
         documents = [] if experiment.corpus is None else read_corpus(experiment.corpus, executor=executor, notify=note)
-        cases = locate(cases, documents) if documents else cases
+        source = experiment.outputs if pairs else experiment.questions
+        cases = (
+            locate(cases, documents, lambda: row_names(source, columns=columns, sheet=sheet)) if documents else cases
+        )
         held = held_back_ids(cases, experiment.holdout, experiment.seed) if experiment.holdout else set()
         if len(held) == len(cases):
             raise InputError(f"holdout: {experiment.holdout} leaves none of the {len(cases)} questions for tuning.")

@@ -84,19 +84,15 @@ def case_rows(run_id: str, trial: Trial, seen: Observed, inputs: Inputs, metrics
 
 
 def to_frame(tables: Sequence[pa.Table]) -> pd.DataFrame:
-    """Text and lists stay in Arrow, so the runs go on sharing the memory of their common columns."""
-    table = pa.concat_tables(tables, promote_options="default")
-    frame: pd.DataFrame = table.to_pandas(
-        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_list(kind) else None
-    )
+    """Text stays in Arrow, so the runs go on sharing the memory of their common columns."""
+    frame: pd.DataFrame = pa.concat_tables(tables, promote_options="default").to_pandas()
     return frame
 
 
 def passage_frame(passages: Sequence[tuple[str, Passage]]) -> pd.DataFrame:
-    columns = {"passage_id": pd.array([name for name, _ in passages], "str")}
-    for field, kind in (("doc_id", "str"), ("start", "Int64"), ("end", "Int64"), ("page", "Int64"), ("text", "str")):
-        columns[field] = pd.array([getattr(passage, field) for _, passage in passages], kind)
-    return pd.DataFrame(columns)
+    kinds = {"doc_id": "str", "start": "Int64", "end": "Int64", "page": "Int64", "text": "str"}
+    rows = [(name, each.doc_id, each.start, each.end, each.page, each.text) for name, each in passages]
+    return pd.DataFrame(rows, columns=["passage_id", *kinds]).astype({"passage_id": "str"} | kinds)
 
 
 def _texts(by_row: Mapping[int, str], count: int) -> pa.Array:

@@ -120,10 +120,10 @@ async def abstained(sample: Sample) -> Score:
     return Score(float(sample.refused))
 
 
-@case_metric("answer")
+@case_metric("answer", "answerable")
 async def answered(sample: Sample) -> Score:
     """Whether an answerable question was answered. Read it beside faithfulness, which skips refusals."""
-    return Score(float(not sample.refused)) if sample.case.answerable else Score.not_applicable("unanswerable")
+    return Score(float(not sample.refused))
 
 
 @case_metric("answer")

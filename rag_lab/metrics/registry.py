@@ -10,7 +10,7 @@ from rag_lab.records import Score
 if TYPE_CHECKING:
     from rag_lab.metrics.sample import Sample
 
-Need = Literal["answer", "contexts", "reference", "evidence", "judge", "judge model", "embedder"]
+Need = Literal["answer", "contexts", "reference", "evidence", "answerable", "judge", "judge model", "embedder"]
 Scoring = TypeVar("Scoring", bound=Callable[["Sample"], Awaitable[Score]])
 Ranked = Callable[[Matches, Ints], Floats]
 

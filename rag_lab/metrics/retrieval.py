@@ -87,21 +87,21 @@ def _characters(matches: Matches, cutoff: Ints) -> tuple[Floats, Floats, Floats]
 def char_recall(matches: Matches, cutoff: Ints) -> Floats:
     """The share of the evidence's characters that the first N passages hold."""
     covered, wanted, _ = _characters(matches, cutoff)
-    return covered / wanted.clip(1)
+    return _share(covered, wanted.clip(1))
 
 
 @ranking_metric
 def char_precision(matches: Matches, cutoff: Ints) -> Floats:
     """The share of the first N passages' characters that are evidence. Overlap between chunks counts twice."""
     covered, _, retrieved = _characters(matches, cutoff)
-    return (covered / retrieved.clip(1)).clip(max=1)
+    return _share(covered, np.maximum(retrieved, np.fmax(covered, 1)))
 
 
 @ranking_metric
 def iou(matches: Matches, cutoff: Ints) -> Floats:
     """Characters that are both evidence and retrieved, over those that are either."""
     covered, wanted, retrieved = _characters(matches, cutoff)
-    return covered / (np.maximum(retrieved, covered) + wanted - covered).clip(1)
+    return _share(covered, np.fmax(np.maximum(retrieved, covered) + wanted - covered, 1))
 
 
 def rank_of_all_evidence(matches: Matches, depth: Ints) -> Floats:

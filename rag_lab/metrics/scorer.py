@@ -32,8 +32,10 @@ class Scorer:
 
 async def _score(metric: Metric, sample: Sample) -> Score:
     assert metric.score
-    if "reference" in metric.needs and not (sample.reference and sample.case.answerable):
-        return Score.not_applicable("no reference" if sample.case.answerable else "unanswerable")
+    if metric.needs & {"reference", "answerable"} and not sample.case.answerable:
+        return Score.not_applicable("unanswerable")
+    if "reference" in metric.needs and not sample.reference:
+        return Score.not_applicable("no reference")
     if "evidence" in metric.needs and not sample.case.evidence:
         return Score.not_applicable("no evidence")
     if sample.output.failure:

@@ -48,7 +48,7 @@ class _Usefulness(BaseModel):
 def _ranking_form(count: int) -> type[BaseModel]:
     support = create_model("Support", claim=str, reason=str, supported_by=(int, Field(ge=0, le=count)))
     passages = (list[_Usefulness], Field(min_length=count, max_length=count))
-    return create_model("Ranking", passages=passages, claims=(list[support], Field(min_length=1)))  # type: ignore[valid-type]
+    return create_model("Ranking", passages=passages, claims=(list[support], Field(min_length=1)))
 
 
 async def _ask(sample: Sample, task: str, form: type[BaseModel], answer: str, contexts: list[str]) -> Any:

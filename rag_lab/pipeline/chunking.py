@@ -15,6 +15,8 @@ from rag_lab.records import Document, Passage
 # A line break inside a sentence, as PDFs have. The splitter would rank it above the end of a sentence.
 _WRAPPED_LINE = re.compile(r"(?<=[^\s.!?:。！？|])\n(?=[^\s#*|>•・-])(?!\d+[.)] )")
 
+_AFTER_HEADING = re.compile(r"^(#{1,6} .*)\n\n", re.MULTILINE)
+
 
 @dataclass(frozen=True, eq=False)
 class Chunks:
@@ -46,7 +48,7 @@ def chunk(documents: Sequence[Document], settings: Settings, tokenizer: Any = No
     else:
         kind = MarkdownSplitter if settings.chunker == "markdown" else TextSplitter
         splitter = kind.from_huggingface_tokenizer(tokenizer, size, overlap) if tokenizer else kind(size, overlap)
-        unwrapped = (_WRAPPED_LINE.sub(" ", text) for text in texts) if kind is TextSplitter else texts
+        unwrapped = map(_mend_breaks, texts) if kind is TextSplitter else texts
         spans = ([(at, at + len(piece)) for at, piece in splitter.chunk_indices(text)] for text in unwrapped)
     places = (
         (index, start, end)
@@ -55,6 +57,11 @@ def chunk(documents: Sequence[Document], settings: Settings, tokenizer: Any = No
         if texts[index][start:end].strip()
     )
     return Chunks(documents, np.fromiter(places, np.dtype((np.int64, 3))))
+
+
+def _mend_breaks(text: str) -> str:
+    """Text of the same length in which wrapped lines are joined, and a heading belongs to its paragraph."""
+    return _AFTER_HEADING.sub(r"\1 \n", _WRAPPED_LINE.sub(" ", text))
 
 
 def _windows(text: str, size: int, overlap: int, tokenizer: Any) -> list[tuple[int, int]]:

@@ -115,13 +115,14 @@ class Retriever:
 
     def _first_pass(self, settings: Settings, depth: int) -> Retrieved:
         chunks, queries = self._chunks(settings), self._rewritten(settings)
-        bm25 = dense = None
+        bm25: Any = None
+        dense: Any = None
         meter, indexing, truncated = Meter(), Meter(), 0.0
         if settings.retriever != "dense":
             bm25 = self._once("bm25", lambda: Bm25(map(terms, chunks.texts())))
         if settings.retriever != "bm25":
-            key = ("dense", settings.embedder, settings.precision)
-            dense, indexing, truncated = self._once(key, self._embed_corpus, settings)
+            index = ("dense", settings.embedder, settings.precision)
+            dense, indexing, truncated = self._once(index, self._embed_corpus, settings)
             vectors = self._embed(settings, queries.texts, "query", meter).values
 
         def search(rows: slice, query_terms: Callable[[], list[list[str]]], depth: int) -> Ranking:

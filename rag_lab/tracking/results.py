@@ -86,7 +86,9 @@ def _readable(rows: pd.DataFrame, results: Results, passages: pd.DataFrame) -> p
 
 
 def _exchange(row: Mapping[Any, Any], results: Results, passages: pd.DataFrame) -> Exchange:
-    cells = {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in row.items()}
+    cells: dict[str, Any] = {
+        key: None if isinstance(value, float) and math.isnan(value) else value for key, value in row.items()
+    }
     scores = {
         name: Score(
             cells[name],

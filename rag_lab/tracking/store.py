@@ -54,7 +54,7 @@ class Store:
     def reporting_errors(self) -> Iterator[None]:
         try:
             yield
-        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ImportError) as error:
+        except (MlflowException, SQLAlchemyError, sqlite3.Error, OSError, ModuleNotFoundError) as error:
             message = f"Cannot use the MLflow store at {self.uri}: {str(error).splitlines()[0][:300]}."
             raise MeasurementError(
                 f"{workspace.without_secrets(message)} Mend that (or MLFLOW_TRACKING_URI) and run the same command "

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import nbformat
 import pandas as pd
@@ -36,6 +37,13 @@ def test_sweep_executes_the_notebook_and_attaches_it(mlflow_client, home):
     assert "sweep.ipynb" in [each.path for each in mlflow_client.list_artifacts(parent)]
 
 
+def test_a_sweep_of_variants_ends_with_their_comparison(home):
+    file = write(home, variants={"narrow": {"k": 1}, "wide": {"k": 10}}, metrics=["recall@k"])
+    done = command("sweep", file, "--out", "out")
+    assert "recall@k is better; context size is worse." in done.stdout
+    assert "recall@k is better" in (home / "out/report.html").read_text(encoding="utf-8")
+
+
 def test_exit_statuses_survive_papermill_without_a_traceback_or_the_key(api, home):
     typo = command("sweep", write(home, settings={"chunk_sise": 512}))
     api.configure(fault="bad_key")
@@ -50,11 +58,15 @@ def test_exit_statuses_survive_papermill_without_a_traceback_or_the_key(api, hom
 def test_an_interrupted_sweep_resumes_and_repeats_only_the_requests_in_flight(api, mlflow_client, home, stop):
     file = write(home, settings={"model": GENERATOR}, metrics=["answer_f1"], limits={"concurrency": 4})
     api.configure(latency=0.3)
-    process = subprocess.Popen([*COMMAND, "sweep", file], start_new_session=True, stderr=subprocess.PIPE, text=True)
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore Ctrl-C
+    process = subprocess.Popen(
+        [*COMMAND, "sweep", file], process_group=0, preexec_fn=heed, stderr=subprocess.PIPE, text=True
+    )
     while api.requests() < 30 and process.poll() is None:
         time.sleep(0.02)
     os.killpg(process.pid, stop)
-    assert "Traceback" not in process.communicate()[1] and process.returncode not in (0, 1)
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode not in (0, 1)
     first = api.requests()
     api.configure()
     assert command("sweep", file).returncode == 0

@@ -21,7 +21,7 @@ def assert_same_as_alone(keys):
 
 
 def test_a_shared_cached_sweep_equals_each_run_alone_and_cold():
-    settings = {"model": FLAN, "precision": "fp32"}
+    settings = {"model": FLAN, "precision": "fp32", "prompt_version": "helpful-v1"}
     grid = {"chunk_size": [150, 300], "k": [1, 2]}
     metrics = ["recall@5", "ndcg@10", "recall@3000chars", "answer_f1", "faithfulness"]
     shared = assert_same_as_alone(handbook(sample=3, settings=settings, grid=grid, metrics=metrics))
@@ -119,7 +119,7 @@ def test_a_dry_run_calls_no_model_and_comes_near_the_real_count(api, method):
     spent = measure(keys).summary["spent_usd"].sum()
     chat_requests = sum(line.requests for line in estimate.models if "embedding" not in line.model)
     assert chat_requests == pytest.approx(api.stats()["generate_requests"], rel=0.15)
-    assert estimate.cost_usd == pytest.approx(spent, rel=0.5)
+    assert spent <= estimate.cost_usd < 2 * spent  # the fake's replies are shorter than a model's
     assert rag_lab.estimate(keys).requests == 0
 
 

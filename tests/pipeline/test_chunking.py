@@ -47,6 +47,10 @@ def test_a_wrapped_line_is_not_the_end_of_a_sentence():
     assert pieces(text, chunk_size=30) == ["This one is\nwrapped here.", "That one is\nwrapped too."]
 
 
+def test_a_heading_stays_with_its_paragraph():
+    assert pieces("Old topic.\n\n# Pay\n\nIt is monthly.", chunk_size=22) == ["Old topic.", "# Pay\n\nIt is monthly."]
+
+
 def test_fixed_windows_overlap_and_none_keeps_the_document():
     assert pieces("abcdefghij", chunker="fixed", chunk_size=4, chunk_overlap=1) == ["abcd", "defg", "ghij"]
     assert pieces("abcdefghij", chunker="none", chunk_size=4) == ["abcdefghij"]
