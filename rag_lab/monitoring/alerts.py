@@ -7,7 +7,7 @@ import logging
 import re
 import time
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import requests
 
@@ -50,7 +50,7 @@ def post(db: Connection, alert: Alert, interval: float) -> None:
     if last and alert.time - last["time"] < interval:
         db.execute("UPDATE alerts SET held = held + 1 WHERE rowid = ?", [last["rowid"]])
         return
-    held = f" ({last['held']:,} more since the last such alert.)" if last and last["held"] else ""
+    held = f" | Held back since the last such alert: {last['held']:,}." if last and last["held"] else ""
     row = (alert.time, alert.kind, alert.metric, alert.message + held, alert.request_id)
     db.execute("INSERT INTO alerts (time, kind, metric, message, request_id) VALUES (?, ?, ?, ?, ?)", row)
 
@@ -87,7 +87,7 @@ class Messenger:
         # Slack acts on <!channel>. Mattermost acts on @channel and [links](...), which a zero-width space breaks.
         text = html.escape(f"[{self._store.name}] {alert.message}", quote=False)
         text = re.sub(r"@|\](?=\()", "\\g<0>\u200b", text)
-        body = {"text": text, "mrkdwn": False, "link_names": False, "unfurl_links": False, "unfurl_media": False}
+        body: dict[str, Any] = {"text": text, "mrkdwn": False, "link_names": False, "unfurl_links": False}
         for pause in (1, 3, 0):
             response = requests.post(url.get_secret_value(), json=body, timeout=10)
             if response.status_code != 429 and response.status_code < 500:

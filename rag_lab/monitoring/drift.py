@@ -3,7 +3,7 @@ Notice a sustained fall in a score between 0 and 1.
 
 Each answer settles a bet that it will score under the baseline. While the true mean is at or above the baseline the
 bet is at best fair, whatever the scores' distribution, so on average ALARM answers or more pass before the winnings
-reach ALARM. This is the CUSUM e-detector of Shin, Ramdas and Rinaldo.
+reach ALARM. This is a CUSUM e-detector (Shin, Ramdas and Rinaldo, 2024).
 """
 
 import math

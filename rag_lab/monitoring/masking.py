@@ -45,6 +45,10 @@ def mask(texts: Sequence[str], rules: Sequence[Rule] = ()) -> list[str]:
     folded = [text.translate(_FOLD) for text in texts]
     found = [list(_find(text, plain, rules)) for text, plain in zip(texts, folded, strict=True)]
     numbers = {each.value[-7:]: each for some in found for each in some if each.kind in ("PHONE", "CARD")}
+    for plain, some in zip(folded, found, strict=True):
+        for run in _DIGIT_RUN.finditer(plain if numbers else ""):  # a known number, in a form that alone looks harmless
+            if (known := numbers.get(_digits(run[0])[-7:])) and known.value.endswith(_digits(run[0])):
+                some.append(known._replace(start=run.start(), end=run.end()))
     # An answer may say "the card ending 4242". Those digits are out already, and the label must still vouch for them.
     quoted = {
         run[0]
@@ -59,10 +63,6 @@ def mask(texts: Sequence[str], rules: Sequence[Rule] = ()) -> list[str]:
         ending = f" ending {each.value[-4:]}" if known and each.value[-4:] in quoted else ""
         return labels.setdefault((each.kind, each.value), f"[{each.kind}_{_letters(len(labels))}{ending}]")
 
-    for plain, some in zip(folded, found, strict=True):
-        for run in _DIGIT_RUN.finditer(plain if numbers else ""):  # a known number, in a form that alone looks harmless
-            if (known := numbers.get(_digits(run[0])[-7:])) and known.value.endswith(_digits(run[0])):
-                some.append(known._replace(start=run.start(), end=run.end()))
     masked = [_replace(text, some, label) for text, some in zip(texts, found, strict=True)]
     for rule in rules:
         if callable(rule):

@@ -1,6 +1,5 @@
 """The monitor, as an application sees it."""
 
-import math
 import os
 import threading
 import time
@@ -8,11 +7,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from rag_lab.datasets.contexts import to_passages
 from rag_lab.metrics.lookup import MetricSpec
 from rag_lab.monitoring import judging
 from rag_lab.monitoring.alerts import Messenger, warn
-from rag_lab.monitoring.inbox import SIGNALS, Inbox, Request, Signal, is_sampled, key_of
+from rag_lab.monitoring.inbox import SIGNALS, Inbox, Signal, key_of
 from rag_lab.monitoring.recording import Recorder
 from rag_lab.monitoring.settings import Settings
 from rag_lab.monitoring.stats import Stats, summarize
@@ -64,12 +62,7 @@ class Monitor:
         try:
             worker = self._worker()
             request_id = f"{worker.ids.getrandbits(128):032x}" if request_id in (None, "") else str(request_id)
-            if not (isinstance(question, str) and isinstance(answer, str) and math.isfinite(latency)):
-                raise TypeError
-            key, passages = key_of(request_id), to_passages(() if contexts is None else contexts)
-            sampled = is_sampled(key, self._settings.sample_rate)
-            now = self._store.clock()
-            worker.inbox.put(Request(key, request_id, now, sampled, question, answer, passages, float(latency)))
+            worker.inbox.arrive(request_id, self._store.clock(), question, answer, contexts, latency)
         except Exception:
             self._ignore_call()
         return request_id if isinstance(request_id, str) else ""
