@@ -15,17 +15,7 @@ from rag_lab.tracking.store import Store
 from rag_lab.workflows.calibrating_record import calibration_notes
 
 JUDGE = "openai:judge"
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    return f"sqlite:///{tmp_path_factory.mktemp('store') / 'mlflow.db'}"
-
-
-@pytest.fixture(autouse=True)
-def _one_store(home, store, monkeypatch):
-    """Creating MLflow's database takes seconds."""
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+pytestmark = pytest.mark.usefixtures("mlflow_client")
 
 
 def outputs(count, **extra):
@@ -33,7 +23,7 @@ def outputs(count, **extra):
     return [
         {
             "id": f"{n:04}",
-            "question": f"Where is box {n}?",
+            "question": f"=Where is box {n}?",
             "answer": "In the attic." if n % 3 else "On the moon.",
             "reference": "In the attic.",
             "contexts": [f"Box {n} is in the attic.", "=1+1"],
@@ -56,6 +46,7 @@ def test_a_sheet_hides_the_scores_and_finds_them_again_without_a_model_call(api,
     book = openpyxl.load_workbook(sheet.path)
     header = [cell.value for cell in book.active[1]]
     assert header == ["item", "question", "contexts", "answer", "reference", "label", "comment", "rag_lab_sheet"]
+    assert book.active["B2"].data_type == "s"
     for row in book.active.iter_rows(min_row=2, max_row=41):
         row[5].value = "○" if "attic" in row[3].value else "×"
     book.save(sheet.path)

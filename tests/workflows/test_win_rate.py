@@ -4,7 +4,7 @@ import rag_lab
 from rag_lab.datasets.tables import read_table
 
 
-def test_compare_adds_a_win_rate_and_counts_the_pairs_that_failed(api, home):
+def test_compare_adds_a_win_rate_and_counts_the_pairs_that_failed(api, home, mlflow_client):
     before, after = (
         rag_lab.score([{"question": f"Box {n}?", "answer": answer, "reference": "x"} for n in range(12)], "answer_f1")
         for answer in ("Old.", "New.")
