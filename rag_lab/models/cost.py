@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -69,7 +70,7 @@ class Charge(NamedTuple):
 def dollars(charges: Iterable[Charge]) -> float | None:
     """The total, or None if any price is unknown."""
     costs = [charge.cost_usd for charge in charges]
-    return None if None in costs else sum(cost or 0.0 for cost in costs)
+    return None if None in costs else math.fsum(filter(None, costs))
 
 
 @dataclass

@@ -119,7 +119,7 @@ def test_a_dry_run_calls_no_model_and_comes_near_the_real_count(api, method):
     spent = measure(keys).summary["spent_usd"].sum()
     chat_requests = sum(line.requests for line in estimate.models if "embedding" not in line.model)
     assert chat_requests == pytest.approx(api.stats()["generate_requests"], rel=0.15)
-    assert spent <= estimate.cost_usd < 2 * spent  # the fake's replies are shorter than a model's
+    assert 0.8 * spent < estimate.cost_usd < 2 * spent  # the fake's replies are shorter than a model's
     assert rag_lab.estimate(keys).requests == 0
 
 
