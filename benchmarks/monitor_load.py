@@ -20,9 +20,11 @@ from tests.monitoring.served import serving
 
 QUESTION = "How much leave do I get? " * 640  # 16 KB, so that under 2,000 requests fill the memory for recent ones
 UNWATCHED = "\nmonitor.observe = lambda *_: ''\n"
+UNTRACED = "\nmonitor = rag_lab.Monitor(judge_model='gemini:gemini-3.8-flash', traces=False)\n"
 SCENES = {
     "no monitor": ({}, UNWATCHED),
     "healthy (0.5 s)": ({"latency": 0.5}, ""),
+    "healthy, traces=False": ({"latency": 0.5}, UNTRACED),
     "slow (20 s)": ({"latency": 20}, ""),
     "down (HTTP 500)": ({"fault": "http500"}, ""),
     "rate-limited (15 a minute)": ({"quota": 15}, ""),
@@ -42,7 +44,7 @@ def measure(client, process, requests, per_second):
 
 
 if __name__ == "__main__":
-    requests, per_second = [*map(int, sys.argv[1:]), *(6000, 100)[len(sys.argv) - 1 :]]
+    requests, per_second = [*map(int, sys.argv[1:]), *(4000, 100)[len(sys.argv) - 1 :]]
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     os.environ.pop("RAG_ALERT_WEBHOOK", None)
     print("| Judge | Median, ms | 99th percentile | MB at 1/2, 3/4 and the end | Sampled | Judged | Waiting |")

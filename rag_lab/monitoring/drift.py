@@ -33,6 +33,8 @@ class Drift(BaseModel):
     suspect: _Sums = _Sums()
     """The scores since the bet began to win. They join the usual ones only if it comes to nothing."""
     winnings: float = 1
+    proven: float = 0
+    """The highest level that the usual scores have clearly reached, so that a fall cannot pull the baseline along."""
 
     @property
     def baseline(self) -> float | None:
@@ -44,7 +46,9 @@ class Drift(BaseModel):
         suspect.add(1, score, score**2)
         if self.baseline is not None:
             variance = (usual.squares - usual.total * usual.mean + 0.25) / (usual.count + 1)
-            level = self.given or self.baseline - 1.5 * math.sqrt(variance / usual.count)  # it may be learnt too high
+            error = math.sqrt(variance / max(usual.count, 1))
+            self.proven = max(self.proven, self.baseline - 2.5 * error)
+            level = self.given or max(self.baseline - error, self.proven)  # it may have been learnt too high
             stake = min(FALL / (variance + FALL**2), 0.9 / max(1 - level, 1e-9))
             self.winnings *= 1 + stake * (level - score)
         if 1 < self.winnings < ALARM:

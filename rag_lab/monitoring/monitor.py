@@ -47,9 +47,10 @@ class Monitor:
         self._store.prepare(self._watch)
         self._tracer = None
         if settings.traces:
-            from rag_lab.monitoring.tracing import Tracer
+            from rag_lab.monitoring import tracing
 
-            self._tracer = Tracer
+            tracing.prepare(settings.name)
+            self._tracer = tracing.Tracer
         self._workers: dict[int, Worker] = {}  # by process id: a fork inherits no thread
         self._closed: set[int] = set()
         # By the time that `atexit` runs, the thread pools that HTTP clients rely on refuse work.

@@ -4,11 +4,27 @@ from functools import cached_property
 
 from filelock import FileLock
 
+from rag_lab.errors import MeasurementError
+from rag_lab.monitoring.alerts import warn
 from rag_lab.monitoring.settings import Settings
 from rag_lab.monitoring.store import DAY, Record, Store, read
 from rag_lab.records import Score
 from rag_lab.tracking import store as tracking
 from rag_lab.tracking.traces import Exchange, TraceWriter
+
+
+def prepare(name: str) -> None:
+    """Opening a database for the first time takes seconds of Python, which would compete with the first requests."""
+    if tracking.tracking_uri().startswith("sqlite:"):
+        try:
+            _open(name).disconnect()
+        except MeasurementError as error:  # no reason to keep the application from starting
+            warn(str(error))
+
+
+def _open(name: str) -> TraceWriter:
+    mlflow = tracking.Store()
+    return TraceWriter(mlflow, mlflow.experiment_id(f"monitor-{name}"))
 
 
 class Tracer:
@@ -17,8 +33,7 @@ class Tracer:
 
     @cached_property
     def _writer(self) -> TraceWriter:
-        mlflow = tracking.Store()
-        return TraceWriter(mlflow, mlflow.experiment_id(f"monitor-{self._store.name}"))
+        return _open(self._store.name)
 
     def step(self) -> bool:
         with FileLock(self._store.path.with_suffix(".lock")):  # one worker at a time, or a record would be traced twice

@@ -87,6 +87,10 @@ class TraceWriter:
                 if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "NOT_FOUND"):
                     raise
 
+    def disconnect(self) -> None:
+        """Close the connections to a database, which must not cross a fork. The next call opens new ones."""
+        self.client.store.engine.dispose()
+
     def delete_before(self, seconds: float) -> None:
         """Every trace in the experiment that began before this time."""
         with self._store.reporting_errors():
