@@ -1,5 +1,7 @@
 """The `rag-lab` command. Each command imports what it needs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -8,6 +10,8 @@ from rag_lab.errors import RagLabError
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # the default spends a quarter of a short run collecting the libraries' imports
+    atexit.register(gc.freeze)  # and collects them again at exit
     from rag_lab.cli.app import app
 
     try:

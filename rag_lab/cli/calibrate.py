@@ -1,6 +1,5 @@
 """`label` and `calibrate`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,6 @@ import typer
 from typer import Argument, Option
 
 from rag_lab.cli import options
-from rag_lab.cli.evaluate import _reading
 
 
 def label(
@@ -56,10 +54,6 @@ def calibrate(
     parameters: dict[str, Any] = {"labels": file, "label": label, "metric": metric, "scale": scale, "good_at": good_at}
     parameters |= {"labelled_by": labelled_by, "random_sample": random_sample, "bias": bias, "against": against}
     parameters |= {"judge": judge, "judge_model": judge_model, "embedder": embedder, "rubric": rubric}
-    parameters |= {"overrides": [*(sets or []), *_reading(columns, sheet)], "out": folder, "fresh": fresh}
-    executed = execute("calibrate", parameters, folder)
-
-    from rag_lab.tracking.runs import attach
-
-    attach(json.loads((folder / "agreement.json").read_bytes())["run_id"], executed)
+    parameters |= {"overrides": options.overrides(sets, columns, sheet), "out": folder, "fresh": fresh}
+    execute("calibrate", parameters, folder)
     typer.echo(f"\nReport: {folder / 'report.html'}")

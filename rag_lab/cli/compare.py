@@ -1,6 +1,5 @@
 """`compare`."""
 
-import json
 from typing import Annotated
 
 import typer
@@ -23,9 +22,5 @@ def compare(
 
     folder = workspace.output_folder(out, "compare")
     parameters = {"before": before, "after": after, "metrics": metrics, "judge_model": judge_model, "out": folder}
-    executed = execute("compare", parameters, folder)
-
-    from rag_lab.tracking.runs import attach
-
-    attach(json.loads((folder / "comparison.json").read_bytes())["run_id"], executed)
+    execute("compare", parameters, folder)
     typer.echo(f"\nReport: {folder / 'report.html'}")

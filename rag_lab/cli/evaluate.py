@@ -22,7 +22,7 @@ def sweep(
     fresh: options.Fresh = False,
 ) -> None:
     """Run an experiment's grid, log each run to MLflow and write a report."""
-    overrides = [*(sets or []), *_reading(columns, sheet)]
+    overrides = options.overrides(sets, columns, sheet)
     if dry_run:
         from rag_lab.workflows.evaluating import estimate
 
@@ -47,19 +47,9 @@ def score(
 ) -> None:
     """Score outputs that you already have, as one MLflow run. Describe it with --set, as in --set chunk_size=512."""
     given = {"judge": judge, "judge_model": judge_model, "embedder": embedder, "rubric": rubric, "corpus": corpus}
-    overrides = [*(sets or []), *_reading(columns, sheet)]
+    overrides = options.overrides(sets, columns, sheet)
     parameters = {"outputs": file, "metrics": metrics, "overrides": overrides, "fresh": fresh, **given}
     _run("score", parameters, out, file.stem)
-
-
-def _reading(columns: list[str] | None, sheet: str | None) -> list[str]:
-    """--column and --sheet as overrides, quoted so that their text stays text."""
-    from rag_lab.datasets.columns import parse_options
-
-    named = {f"columns.{field}": name for field, name in parse_options(columns).items()} if columns else {}
-    return [
-        f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in (named | {"sheet": sheet}).items() if value
-    ]
 
 
 def _run(notebook: str, parameters: Mapping[str, Any], out: Path | None, name: str) -> None:
@@ -67,12 +57,8 @@ def _run(notebook: str, parameters: Mapping[str, Any], out: Path | None, name: s
     from rag_lab.cli.notebook import execute
 
     folder = workspace.output_folder(out, name)
-    executed = execute(notebook, {**parameters, "out": folder}, folder)
-
-    from rag_lab.tracking.runs import attach
-
+    execute(notebook, {**parameters, "out": folder}, folder)
     study = json.loads((folder / "study.json").read_bytes())
-    attach(study["run_id"], executed)
     typer.echo(f"Report: {folder / 'report.html'}\nMLflow: run `rag-lab ui` and open the experiment '{study['name']}'.")
     with (folder / "summary.csv").open(encoding="utf-8-sig", newline="") as summary:
         runs = list(csv.DictReader(summary))

@@ -1,25 +1,26 @@
 """Executing a notebook with Papermill, so that its output, its errors and its exit status reach the terminal."""
 
+import gc
 import logging
 import os
 import sys
-import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rag_lab import workspace
 from rag_lab.errors import InputError, MeasurementError, RagLabError
+from rag_lab.tracking import relay
 
 
-def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
+def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> None:
     """
-    Run notebooks/NAME.ipynb on this interpreter, in the current folder. Returns the executed copy in `folder`.
+    Run notebooks/NAME.ipynb on this interpreter, in the current folder. The executed copy goes to `folder`.
 
     The terminal gets what it prints, as it comes, and the results of the cells that are tagged `terminal`.
     """
-    threading.Thread(target=_prepare_store, daemon=True).start()
+    # jsonschema would spend over a second building a parser of IRIs, which no notebook uses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     import papermill
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
@@ -37,17 +38,19 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
             super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport=transport)
 
     try:
-        notebook = papermill.execute_notebook(
-            _literal(workspace.shipped(f"notebooks/{name}.ipynb")),
-            _literal(executed),
-            {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()},
-            kernel_name="python3",
-            kernel_manager_class=OwnKernel,
-            progress_bar=False,
-            stdout_file=sys.stdout,
-            stderr_file=sys.stderr,
-            shutdown_kernel="immediate",
-        )
+        with relay.serving(executed):
+            notebook = papermill.execute_notebook(
+                _literal(workspace.shipped(f"notebooks/{name}.ipynb")),
+                _literal(executed),
+                {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()},
+                kernel_name="python3",
+                kernel_manager_class=OwnKernel,
+                extra_arguments=[f"--IPKernelApp.exec_lines=import gc; gc.set_threshold({gc.get_threshold()[0]})"],
+                shutdown_kernel="immediate",
+                progress_bar=False,
+                stdout_file=sys.stdout,
+                stderr_file=sys.stderr,
+            )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
             raise InputError(error.evalue) from None
@@ -62,17 +65,8 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> Path:
         for output in cell.outputs if "terminal" in cell.metadata.get("tags", ()) else ():
             if output.output_type == "execute_result":
                 print(output.data["text/plain"], end="\n\n")
-    return executed
 
 
 def _literal(path: Path) -> str:
     """Papermill treats a path as a format string."""
     return str(path).replace("{", "{{").replace("}", "}}")
-
-
-def _prepare_store() -> None:
-    """Importing MLflow and creating its database take seconds, which pass while the kernel works."""
-    from rag_lab.tracking.store import Store
-
-    with suppress(RagLabError):  # the notebook reports it
-        Store()

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -20,3 +21,13 @@ JudgeMethod = Annotated[str | None, Option("--judge", metavar="METHOD", help="lo
 JudgeModel = Annotated[str | None, Option(metavar="MODEL", help="Such as gemini:NAME or openai:NAME.")]
 Embedder = Annotated[str | None, Option(metavar="MODEL", help="The judge's embedding model.")]
 Rubric = Annotated[Path | None, Option(metavar="FILE", help="Your own rubric, for judge_score.")]
+
+
+def overrides(sets: list[str] | None, columns: list[str] | None, sheet: str | None) -> list[str]:
+    """--set, with --column and --sheet in the same form, quoted so that their text stays text."""
+    named = {} if sheet is None else {"sheet": sheet}
+    if columns:
+        from rag_lab.datasets.columns import parse_options
+
+        named |= {f"columns.{field}": name for field, name in parse_options(columns).items()}
+    return [*(sets or []), *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in named.items())]

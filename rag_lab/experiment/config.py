@@ -150,6 +150,21 @@ def read_experiment(source: str | Path | Mapping[str, Any], overrides: Overrides
     return _build({"name": path.stem} | data, path.resolve().parent, str(source), overrides)
 
 
+def keys_from_keywords(options: dict[str, Any], **given: Any) -> dict[str, Any]:
+    """The keys of an experiment. The judge's model and embedder may be named alone, as for the commands."""
+    judge = options.pop("judge", None) or {}
+    if isinstance(judge, str):
+        judge = {"model" if ":" in judge else "method": judge}
+    if not isinstance(judge, Mapping):
+        raise InputError("`judge` is a method, a model, or a mapping with method, model, embedder and rubric.")
+    named = {
+        key: options.pop(name, None)
+        for key, name in (("model", "judge_model"), ("embedder", "embedder"), ("rubric", "rubric"))
+    }
+    judge = {**judge, **{key: value for key, value in named.items() if value}}
+    return {key: value for key, value in (options | given | {"judge": judge or None}).items() if value is not None}
+
+
 def parse_overrides(overrides: Overrides) -> dict[str, Any]:
     """From a mapping, or from KEY=VALUE texts whose values are YAML."""
     if overrides is None or isinstance(overrides, Mapping):

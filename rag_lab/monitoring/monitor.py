@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
+from rag_lab.experiment.config import keys_from_keywords
 from rag_lab.metrics.lookup import MetricSpec
 from rag_lab.monitoring import judging
 from rag_lab.monitoring.alerts import Messenger, warn
@@ -16,7 +17,6 @@ from rag_lab.monitoring.settings import Settings
 from rag_lab.monitoring.stats import Stats, summarize
 from rag_lab.monitoring.store import Store
 from rag_lab.monitoring.worker import Stage, Worker
-from rag_lab.workflows.evaluating import _keys
 
 
 class Monitor:
@@ -38,7 +38,7 @@ class Monitor:
         **options: Any,
     ) -> None:
         given = {"sample_rate": sample_rate, "alert_threshold": alert_threshold, "metrics": metrics}
-        keys = _keys(options | {"judge_model": judge_model}, **given)
+        keys = keys_from_keywords(options | {"judge_model": judge_model}, **given)
         if options.get("daily_budget_usd", 0) is None:  # the one None that does not mean "the default"
             keys["daily_budget_usd"] = None
         self._settings = settings = Settings.parse(keys, "Monitor")

@@ -10,12 +10,14 @@ from rag_lab.monitoring.settings import Settings
 from rag_lab.monitoring.store import DAY, Record, Store, read
 from rag_lab.records import Score
 from rag_lab.tracking import store as tracking
-from rag_lab.tracking.traces import Exchange, TraceWriter
+from rag_lab.tracking.exchange import Exchange
+from rag_lab.tracking.location import tracking_uri
+from rag_lab.tracking.traces import TraceWriter
 
 
 def prepare(name: str) -> None:
     """Opening a database for the first time takes seconds of Python, which would compete with the first requests."""
-    if tracking.tracking_uri().startswith("sqlite:"):
+    if tracking_uri().startswith("sqlite:"):
         try:
             _open(name).disconnect()
         except MeasurementError as error:  # no reason to keep the application from starting

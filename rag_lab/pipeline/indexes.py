@@ -23,21 +23,17 @@ def _count(rows: Iterable[Iterable[int]]) -> tuple[NDArray[np.int32], NDArray[np
     return np.frombuffer(numbers, np.int32), np.frombuffer(starts, np.int64)
 
 
-def _matrix(numbers: NDArray[np.int32], starts: NDArray[np.int64], width: int) -> sparse.csr_matrix:
-    matrix = sparse.csr_matrix((np.ones(len(numbers), np.float32), numbers, starts), (len(starts) - 1, width))
-    matrix.sum_duplicates()
-    return matrix
-
-
 class Bm25:
-    """Lucene's BM25, with every question scored by one sparse product. A chunk with no shared term is not returned."""
+    """Lucene's BM25, for many questions at a time. A chunk with no shared term is not returned."""
 
     def __init__(self, chunk_terms: Iterable[Sequence[str]]) -> None:
         self._vocabulary: dict[str, int] = defaultdict(count(1).__next__)  # 0 is every unknown term
         numbers, starts = _count(map(self._vocabulary.__getitem__, terms) for terms in chunk_terms)
         lengths = np.diff(starts)
         damping = (_K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1e-9))).astype(np.float32)
-        weights = _matrix(numbers, starts, len(self._vocabulary) + 1).T.tocsr()
+        shape = (len(self._vocabulary) + 1, len(lengths))
+        weights = sparse.csc_matrix((np.ones(len(numbers), np.float32), numbers, starts), shape).tocsr()
+        weights.sum_duplicates()
         holders = np.diff(weights.indptr)
         idf = np.log1p((len(lengths) - holders + 0.5) / (holders + 0.5)).astype(np.float32)
         weights.data /= weights.data + damping[weights.indices]
@@ -45,15 +41,18 @@ class Bm25:
         self._weights = weights
 
     def search(self, query_terms: Sequence[Sequence[str]], depth: int) -> Ranking:
-        terms, chunks = self._weights.shape
-        queries = _matrix(*_count(map(self._vocabulary.get, each, repeat(0)) for each in query_terms), terms)
-        return rank_in_blocks(
-            lambda rows: (queries[rows] @ self._weights).toarray(),
-            len(query_terms),
-            depth,
-            block=max(4, (1 << 20) // chunks),
-            floor=1e-12,
-        )
+        numbers, starts = _count(map(self._vocabulary.get, each, repeat(0)) for each in query_terms)
+        chunks = self._weights.shape[1]
+
+        def score(rows: slice) -> NDArray[np.float32]:
+            # Each question's postings end to end, summed by `toarray`: several times faster than a sparse product.
+            edges = starts[rows.start : rows.stop + 1]
+            postings = self._weights[numbers[edges[0] : edges[-1]]]
+            joined = (postings.data, postings.indices, postings.indptr[edges - edges[0]])
+            scores: NDArray[np.float32] = sparse.csr_matrix(joined, (len(edges) - 1, chunks)).toarray()
+            return scores
+
+        return rank_in_blocks(score, len(query_terms), depth, block=max(1, (1 << 20) // chunks), floor=1e-12)
 
 
 class Dense:

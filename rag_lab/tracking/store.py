@@ -1,4 +1,4 @@
-"""Opening the MLflow store: the workspace's SQLite file, or MLFLOW_TRACKING_URI. No global state is touched."""
+"""Opening the MLflow store. No global state is touched."""
 
 import logging
 import sqlite3
@@ -14,12 +14,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from rag_lab import workspace
 from rag_lab.errors import InputError, MeasurementError
+from rag_lab.tracking.location import sqlite_uri, tracking_uri
 
 _ARTIFACTS = "/.rag_lab/artifacts"
-
-
-def tracking_uri() -> str:
-    return workspace.variable("MLFLOW_TRACKING_URI") or _sqlite_uri(workspace.root() / "mlflow.db")
 
 
 class Store:
@@ -33,7 +30,7 @@ class Store:
                 self.client = MlflowClient(self.uri)
                 return
             with FileLock(workspace.state("mlflow.lock")):
-                if self.uri == _sqlite_uri(database := workspace.root() / "mlflow.db"):
+                if self.uri == sqlite_uri(database := workspace.root() / "mlflow.db"):
                     _create_if_missing(database)
                     _follow_move(database)
                 self.client = MlflowClient(self.uri)
@@ -62,10 +59,6 @@ class Store:
             ) from None
 
 
-def _sqlite_uri(database: Path) -> str:
-    return f"sqlite:///{database.as_posix().replace('%', '%25').replace('?', '%3F')}"
-
-
 def _artifact_root() -> str:
     return workspace.root().as_uri().rstrip("/") + _ARTIFACTS
 
@@ -78,7 +71,7 @@ def _create_if_missing(database: Path) -> None:
     from mlflow.store.db.utils import _initialize_tables
 
     with workspace.replacing(database) as scratch, _quiet("mlflow.store.db.utils"):
-        engine = sqlalchemy.create_engine(_sqlite_uri(scratch))
+        engine = sqlalchemy.create_engine(sqlite_uri(scratch))
         sqlalchemy.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA synchronous=OFF"))
         _initialize_tables(engine)  # type: ignore[no-untyped-call]
         engine.dispose()

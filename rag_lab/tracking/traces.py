@@ -2,9 +2,6 @@
 
 import json
 import random
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from mlflow.entities import (
@@ -22,29 +19,12 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, Status, StatusCode
 
-from rag_lab.records import Passage, Score
+from rag_lab.records import Score
+from rag_lab.tracking.exchange import Exchange
 from rag_lab.tracking.runs import mlflow_name
 from rag_lab.tracking.store import Store
 
 _IDS = random.SystemRandom()
-
-
-@dataclass(frozen=True)
-class Exchange:
-    """One question, what the pipeline made of it, and its scores."""
-
-    question: str
-    answer: str | None
-    passages: Sequence[Passage]
-    scores: Mapping[str, Score]
-    judges: Mapping[str, str | None] = field(default_factory=dict)
-    """Who gave each score; "human" for a user's signal, and nobody for one that code computed."""
-    seconds: float = 0
-    search_seconds: float = 0
-    failure: str | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
-    started: float = field(default_factory=time.time)
-    run_id: str | None = None
 
 
 class TraceWriter:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,19 +17,16 @@ from rag_lab.analysis.corrected import Corrected, Interval, corrected_mean
 from rag_lab.analysis.paired import paired
 from rag_lab.datasets.tables import write_table
 from rag_lab.errors import InputError, MeasurementError
-from rag_lab.experiment.config import Overrides, read_experiment
+from rag_lab.experiment.config import Overrides, keys_from_keywords, read_experiment
 from rag_lab.experiment.plan import FOUR_TAGS, plan_runs
 from rag_lab.metrics.judges import JudgeConfig
 from rag_lab.metrics.lookup import MetricSpec
+from rag_lab.tracking.runs import RunWriter
 from rag_lab.workflows.bias import self_preference
 from rag_lab.workflows.calibrating_record import remember
 from rag_lab.workflows.calibrating_scores import Judging, Scored
-from rag_lab.workflows.evaluating import _keys
 from rag_lab.workflows.labelling import numbered
 from rag_lab.workflows.labelling_read import Labelled
-
-if TYPE_CHECKING:
-    from rag_lab.tracking.runs import RunWriter
 
 _SOURCES = {"people": "people", "model": "a model", "simulation": "a simulation"}
 _JUDGE_PASS_MARK = 0.75
@@ -70,13 +67,11 @@ def calibrate(
     stand in for the labels. `random_sample` says that the labelled rows of another table were drawn at random from it,
     so that the mean can be corrected. `options` are those of `score`.
     """
-    from rag_lab.tracking.runs import RunWriter
-
     if labelled_by not in _SOURCES:
         raise InputError(f"Labels are by {', '.join(_SOURCES)}, and not by '{labelled_by}'.")
     if against and label:
         raise InputError("Give --label or --against: the second judge stands in for the labels.")
-    experiment = read_experiment(_keys(options, outputs=labels, settings=params), overrides)
+    experiment = read_experiment(keys_from_keywords(options, outputs=labels, settings=params), overrides)
     folder = workspace.output_folder(out, "calibration")
     names = [] if against else [label] if isinstance(label, str) else label or None
     data = Labelled.read(labels, names, experiment.columns, experiment.sheet)
@@ -212,7 +207,7 @@ def _settings(judging: Judging) -> dict[str, Any]:
     return dict.fromkeys(FOUR_TAGS) | shared | ({"model": models.pop()} if len(models) == 1 else {}) | stated
 
 
-def _publish(found: Calibration, writer: "RunWriter", settings: Mapping[str, Any]) -> Calibration:
+def _publish(found: Calibration, writer: RunWriter, settings: Mapping[str, Any]) -> Calibration:
     files = {"agreement.json": found.json().encode(), "report.html": found.html().encode()}
     about = {"metric": found.metric.name, "judge": found.metric.judge, "labelled_by": found.labelled_by}
     with tempfile.TemporaryDirectory() as scratch:  # `out` may hold other files, which must not be uploaded

@@ -12,6 +12,7 @@ from rag_lab import workspace
 from rag_lab.analysis.comparison import Comparison
 from rag_lab.analysis.results import Results
 from rag_lab.datasets.tables import write_table
+from rag_lab.tracking.runs import RunWriter
 from rag_lab.workflows.result import load
 from rag_lab.workflows.win_rate import WinRate
 
@@ -30,8 +31,6 @@ def compare(
     Each is a result, an `--out` folder, or an MLflow run's id or name. Without `after`, each run of `before` is
     compared with its first. With `judge_model`, that model also says which run's answers it prefers, as a win rate.
     """
-    from rag_lab.tracking.runs import RunWriter
-
     folder = workspace.output_folder(out, "compare")
     names = [name.strip() for name in metrics.split(",") if name.strip()] if isinstance(metrics, str) else metrics
     earlier = load(before)

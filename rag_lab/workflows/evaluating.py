@@ -1,25 +1,25 @@
 """Sweeping a grid, evaluating one pipeline, and scoring finished outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rag_lab import progress, workspace
 from rag_lab.analysis.results import Results
 from rag_lab.cache import Cache
-from rag_lab.errors import InputError, MeasurementError
-from rag_lab.experiment.config import Experiment, Overrides, read_experiment
+from rag_lab.errors import MeasurementError
+from rag_lab.experiment.config import Experiment, Overrides, keys_from_keywords, read_experiment
 from rag_lab.experiment.estimate import Estimate
 from rag_lab.experiment.plan import plan_runs
 from rag_lab.experiment.runner import Runner
 from rag_lab.metrics.lookup import MetricSpec
 from rag_lab.models.cost import metering
 from rag_lab.models.session import Models
+from rag_lab.tracking.results import logging_results
+from rag_lab.tracking.runs import RunWriter
 from rag_lab.workflows.calibrating_record import calibration_notes
 from rag_lab.workflows.result import Result
-
-if TYPE_CHECKING:
-    from rag_lab.tracking.runs import RunWriter
 
 Source = str | Path | Mapping[str, Any]
 
@@ -47,7 +47,7 @@ def evaluate(
     `pipeline` is your function from a question to {"answer": ..., "contexts": [...]}, and `params` describes it.
     Or it is an experiment file, whose grid `params` replaces. `options` are the keys of an experiment file.
     """
-    keys = _keys(options, questions=questions, metrics=metrics)
+    keys = keys_from_keywords(options, questions=questions, metrics=metrics)
     if callable(pipeline):
         name = getattr(pipeline, "__name__", "evaluate").strip("<>")
         own = {"name": name, "pipeline": lambda **_: pipeline, "settings": params}
@@ -70,7 +70,7 @@ def score(
 ) -> Result:
     """Score finished outputs (a file, a DataFrame or a list of dicts), as one MLflow run that `params` describes."""
     name = Path(outputs).stem if isinstance(outputs, str | Path) else "score"
-    keys = {"name": name} | _keys(options, outputs=outputs, metrics=metrics, settings=params)
+    keys = {"name": name} | keys_from_keywords(options, outputs=outputs, metrics=metrics, settings=params)
     return run_experiment(read_experiment(keys, overrides), out=out, fresh=fresh, as_sweep=False)
 
 
@@ -101,7 +101,7 @@ def run_experiment(
         runner = Runner(experiment, plans, models, fresh_timing=fresh_timing)
         check(runner)
         # Work that costs nothing need not wait for the store, which the command sets up meanwhile.
-        writer = _open_store(experiment) if models.in_use or not experiment.is_built_in else None
+        writer = RunWriter(experiment.name) if models.in_use or not experiment.is_built_in else None
         for warning in runner.warnings():
             if warning.startswith("Warning"):
                 progress.note(warning)
@@ -110,39 +110,18 @@ def run_experiment(
     notes = (*results.study.notes, *calibration_notes(results.study.metrics))
     results = Results(results.study.model_copy(update={"notes": notes}), results.cases, results.passages)
     try:
-        return _publish(results, writer or _open_store(experiment), folder, as_sweep=as_sweep)
+        return _publish(results, writer or RunWriter(experiment.name), folder, as_sweep=as_sweep)
     except MeasurementError as error:
         results.save(folder)  # a user's own pipeline is not cached, so these may be the only copy
         raise MeasurementError(f"{error} The scores are in {folder}.") from None
 
 
-def _open_store(experiment: Experiment) -> "RunWriter":
-    from rag_lab.tracking.runs import RunWriter
-
-    return RunWriter(experiment.name)
-
-
-def _publish(results: Results, writer: "RunWriter", folder: Path, *, as_sweep: bool) -> Result:
-    from rag_lab.tracking.results import logging_results
-
-    with logging_results(writer, results, as_sweep=as_sweep) as logged:
+def _publish(results: Results, writer: RunWriter, folder: Path, *, as_sweep: bool) -> Result:
+    with logging_results(writer, results, as_sweep=as_sweep) as logged, ThreadPoolExecutor(1) as thread:
         result = Result.of(logged, folder)
-        result.save(folder)
-        for file in [*result.write_report(folder), folder / "study.json"]:
-            writer.client.log_artifact(result.run_id, str(file), None if file.parent == folder else file.parent.name)
+        saving = thread.submit(result.save, folder)
+        files = result.write_report(folder)
+        saving.result()
+        # A run that stands alone is being given its own study.json.
+        writer.clerk.upload(str(result.run_id), folder, [*files, folder / "study.json"] if as_sweep else files)
     return result
-
-
-def _keys(options: dict[str, Any], **given: Any) -> dict[str, Any]:
-    """The keys of an experiment. The judge's model and embedder may be named alone, as for the commands."""
-    judge = options.pop("judge", None) or {}
-    if isinstance(judge, str):
-        judge = {"model" if ":" in judge else "method": judge}
-    if not isinstance(judge, Mapping):
-        raise InputError("`judge` is a method, a model, or a mapping with method, model, embedder and rubric.")
-    named = {
-        key: options.pop(name, None)
-        for key, name in (("model", "judge_model"), ("embedder", "embedder"), ("rubric", "rubric"))
-    }
-    judge = {**judge, **{key: value for key, value in named.items() if value}}
-    return {key: value for key, value in (options | given | {"judge": judge or None}).items() if value is not None}

@@ -91,6 +91,6 @@ def load(source: Results | str | Path) -> Result:
     folder = workspace.find(source)
     if (folder / "study.json").exists() or isinstance(source, Path):
         return Result.of(Results.read(folder), folder)
-    from rag_lab.tracking.results import fetch
+    from rag_lab.tracking.fetching import fetch
 
     return Result.of(fetch(source))

@@ -11,7 +11,7 @@ from rag_lab.tracking.store import Store
 from tests.samples import GENERATOR, handbook
 
 PAID = handbook(sample=2, settings={"model": GENERATOR}, metrics=["answer_f1"])
-OPEN_A_RUN = "import rag_lab.tracking.runs as r; print(r.RunWriter('test').start('run', 'run', {}))"
+OPEN_A_RUN = "import rag_lab.tracking.runs as r; print(r.RunWriter('test').clerk.start('run', {}, None))"
 
 
 def test_processes_that_start_at_once_all_log_and_their_abandoned_runs_are_closed():
@@ -20,9 +20,9 @@ def test_processes_that_start_at_once_all_log_and_their_abandoned_runs_are_close
     ]
     run_ids = [process.communicate()[0].strip() for process in processes]
     assert [process.returncode for process in processes] == [0] * 4
-    writer = RunWriter("test")
-    alive = writer.start("run", "run", {})
-    statuses = [RunWriter("test").client.get_run(run_id).info.status for run_id in [*run_ids, alive]]
+    alive = RunWriter("test").clerk.start("run", {}, None)
+    RunWriter("test")
+    statuses = [Store().client.get_run(run_id).info.status for run_id in [*run_ids, alive]]
     assert statuses == ["KILLED"] * 4 + ["RUNNING"]
 
 
