@@ -27,14 +27,14 @@ if TYPE_CHECKING:
     from rag_lab.monitoring.promoting import promote as promote
     from rag_lab.parameters import check_parameters as check_parameters
     from rag_lab.records import Score as Score
-    from rag_lab.workflows.calibrating import calibrate as calibrate
+    from rag_lab.workflows.calibration.calibrating import calibrate as calibrate
+    from rag_lab.workflows.calibration.labelling import label as label
     from rag_lab.workflows.comparing import compare as compare
     from rag_lab.workflows.evaluating import estimate as estimate
     from rag_lab.workflows.evaluating import evaluate as evaluate
     from rag_lab.workflows.evaluating import score as score
     from rag_lab.workflows.evaluating import sweep as sweep
     from rag_lab.workflows.gating import gate as gate
-    from rag_lab.workflows.labelling import label as label
     from rag_lab.workflows.result import Result as Result
     from rag_lab.workflows.result import load as load
     from rag_lab.workflows.synthesizing import synthesize as synthesize
@@ -45,7 +45,7 @@ _HOMES = {
     "Score": "records",
     "accept_drafts": "datasets.testset",
     "add_question": "datasets.testset",
-    "calibrate": "workflows.calibrating",
+    "calibrate": "workflows.calibration.calibrating",
     "check_questions": "datasets.checking",
     "check_parameters": "parameters",
     "compare": "workflows.comparing",
@@ -55,7 +55,7 @@ _HOMES = {
     "export_questions": "datasets.testset",
     "gate": "workflows.gating",
     "import_questions": "datasets.testset",
-    "label": "workflows.labelling",
+    "label": "workflows.calibration.labelling",
     "load": "workflows.result",
     "metric": "metrics.custom",
     "promote": "monitoring.promoting",

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from rag_lab import progress
@@ -20,8 +21,14 @@ def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     if os.getpid() not in _loops:
         loop = asyncio.new_event_loop()
         if _loops.setdefault(os.getpid(), loop) is loop:
-            threading.Thread(target=loop.run_forever, name="rag-lab", daemon=True).start()
+            threading.Thread(target=_keep_running, args=[loop], name="rag-lab", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(work, _loops[os.getpid()])
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):  # raised by a user's coroutine; its caller gets it
+            loop.run_forever()
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:

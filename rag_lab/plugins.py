@@ -26,7 +26,7 @@ def load(spec: str, beside: Path | None = None) -> Any:
     except Exception as error:
         raise InputError(
             f"Cannot import '{module_name}' (looked in {' and '.join(dict.fromkeys(map(str, folders)))}): "
-            f"{type(error).__name__}: {error}"
+            + workspace.without_secrets(f"{type(error).__name__}: {error}")
         ) from error
     if not hasattr(module, attribute):
         names = [name for name in vars(module) if not name.startswith("_")]

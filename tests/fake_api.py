@@ -319,6 +319,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         api, start = self.server.api, time.monotonic()
+        api.counts["posts"] += 1
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         with api.lock:
             if self.path == "/config":

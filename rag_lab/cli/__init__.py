@@ -5,13 +5,16 @@ import gc
 import sys
 
 import typer
+from dotenv import load_dotenv
 
 from rag_lab.errors import RagLabError
+from rag_lab.workspace import root
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # the default spends a quarter of a short run collecting the libraries' imports
     atexit.register(gc.freeze)  # and collects them again at exit
+    load_dotenv(root() / ".env", encoding="utf-8-sig")  # for MLflow's log-in and users' own pipelines too
     from rag_lab.cli.app import app
 
     try:

@@ -20,6 +20,7 @@ from rag_lab.schema import Section
 
 Overrides = Mapping[str, Any] | Iterable[str] | str | None
 
+_MERGED = ("judge", "limits", "gate", "objective", "search", "select", "prices", "columns")
 _PATHS = ("corpus", "questions", "outputs", "judge.rubric", "gate.baseline")
 
 
@@ -198,12 +199,21 @@ def _absolute(path: Any, folder: Path) -> Any:
 def _override(data: dict[str, Any], key: str, value: Any) -> None:
     """A setting given one value is fixed, and leaves the grid; given a list, it becomes an axis."""
     section, _, name = key.partition(".")
+    if section in _MERGED and isinstance(data.get(section), str):  # a short form, which must not be lost
+        data[section] = {
+            "metric" if section == "objective" else "model" if ":" in data[section] else "method": data[section]
+        }
+    if key in _MERGED and isinstance(value, Mapping):  # one limit more must not drop the file's budget
+        data[key] = {**(data[key] if isinstance(data.get(key), Mapping) else {}), **value}
+        return
     if section in Experiment.model_fields and not (section == "settings" and name):
         _put(data, key, value)
         return
     name = name if section == "settings" else key
-    if name not in Settings.model_fields and not (data.get("pipeline") or data.get("outputs") is not None):
-        raise InputError(f"Unknown key '{key}'. {suggest(key, [*Settings.model_fields, *Experiment.model_fields])}")
+    any_name = (data.get("pipeline") or data.get("outputs") is not None) and "." not in name
+    if name not in Settings.model_fields and (not any_name or key in ("max_cost_usd", "requests_per_minute")):
+        known = [*Settings.model_fields, *Experiment.model_fields, *(f"limits.{each}" for each in Limits.model_fields)]
+        raise InputError(f"Unknown key '{key}'. {suggest(key, known)}")
     if isinstance(grid := data.get("grid"), Mapping):
         data["grid"] = {axis: values for axis, values in grid.items() if axis != name}
     if data.get("variants") and isinstance(data["variants"], Mapping | list):

@@ -18,7 +18,7 @@ from rag_lab.datasets.selection import held_back_ids, select
 from rag_lab.errors import InputError
 from rag_lab.experiment.config import Experiment
 from rag_lab.metrics.matches import Targets
-from rag_lab.records import Case, Document, Output
+from rag_lab.records import Case, Document, Evidence, Output
 
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
@@ -93,15 +93,17 @@ class Inputs:
 
     @cached_property
     def _evidence(self) -> list[str]:
-        return [
-            _encode([{"doc_id": e.doc_id, "quote": e.quote, "page": e.page, "places": e.places} for e in case.evidence])
-            for case in self.cases
-        ]
+        return [_encode(list(map(_describe, case.evidence))) for case in self.cases]
 
     def excerpts(self) -> list[list[str]]:
         """Some of the questions and some of the documents, for a model to prove that it can read them."""
         texts = (self.questions, [document.text for document in self.documents])
         return [[text[:400] for text in each[:: max(1, len(each) // 40)]] for each in texts if each]
+
+
+def _describe(item: Evidence) -> dict[str, object]:
+    places = item.places or ([(item.doc_id, item.start, item.end)] if item.start is not None else [])
+    return {"doc_id": item.doc_id, "quote": item.quote, "page": item.page, "grade": float(item.grade), "places": places}
 
 
 def _selection_note(experiment: Experiment, everything: Sequence[Case], chosen: Sequence[Case]) -> str:

@@ -1,15 +1,19 @@
 """Running a user's own pipeline over a grid, or taking the outputs that it has already given."""
 
 import inspect
+import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from rag_lab import background, plugins
+from rag_lab import background, plugins, workspace
 from rag_lab.cache import digest
+from rag_lab.datasets.testset import to_record
 from rag_lab.errors import InputError, suggest
 from rag_lab.experiment.config import Experiment
 from rag_lab.experiment.inputs import Inputs
@@ -50,14 +54,38 @@ class Outside:
     def answer(self, trials: Sequence[Trial], rows: Sequence[int]) -> None:
         keys = [(row, repeat) for repeat in range(self._experiment.repeats) for row in rows]
         for trial in trials:
-            if self._inputs.finished:
-                outputs = [self._inputs.finished[row] for row, _ in keys]
-            elif self._rehearsing:
-                outputs = [_stand_in(trial, key) for key in keys]
-            else:
-                pipeline = OutsidePipeline(self._function(trial), self._experiment.limits, self._needs)
-                outputs = pipeline.run([self._inputs.questions[row] for row, _ in keys])
-            self._outputs[trial].update(zip(keys, outputs, strict=True))
+            outputs: dict[int, Output] = {}
+            try:
+                if self._inputs.finished:
+                    outputs = dict(enumerate(self._inputs.finished[row] for row, _ in keys))
+                elif self._rehearsing:
+                    outputs = dict(enumerate(_stand_in(trial, key) for key in keys))
+                else:
+                    pipeline = OutsidePipeline(self._function(trial), self._experiment.limits, self._needs)
+                    pipeline.run([self._inputs.questions[row] for row, _ in keys], outputs)
+            finally:
+                self._outputs[trial].update({keys[index]: output for index, output in outputs.copy().items()})
+
+    def salvage(self, folder: Path) -> list[Path]:
+        """Write what the pipeline has answered so far, a file for each run, in the form that `score` reads."""
+        files = []
+        for number, outputs in enumerate(self._outputs.values() if self._builder else (), 1):
+            rows = [
+                to_record(self._inputs.cases[row])
+                | {
+                    "answer": each.answer,
+                    "contexts": list(map(asdict, each.passages)),
+                    "latency": each.latency,
+                    "failure": each.failure,
+                }
+                for (row, repeat), each in sorted(outputs.items())
+                if not repeat
+            ]
+            if rows:
+                files.append(folder / f"outputs-{number}.jsonl")
+                with workspace.replacing(files[-1]) as path:
+                    path.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+        return files
 
     def _function(self, trial: Trial) -> Callable[[str], Any]:
         if trial in self._functions:
@@ -67,7 +95,8 @@ class Outside:
             function = self._builder(**trial.plan.given)
             function = background.run(function) if inspect.iscoroutine(function) else function
         except Exception as error:
-            raise InputError(f"Building the pipeline for {trial.plan.name} raised {error!r}.") from error
+            message = f"Building the pipeline for {trial.plan.name} raised {error!r}."
+            raise InputError(workspace.without_secrets(message)) from error
         if not callable(function):
             raise InputError(
                 f"{self._experiment.pipeline} must return a function of the question, not {function!r:.80}."

@@ -71,6 +71,8 @@ def plan_metrics(experiment: Experiment, cases: Sequence[Case], *, answers: bool
         experiment.metrics or _default_metrics(cases, answers=answers is not False), experiment.folder
     )
     needy = [metric.name for metric in asked if "answer" in metric.needs]
+    if not any(case.references for case in cases):  # passages are then judged against the answer
+        needy += [metric.name for metric in asked if metric.name in ("context_precision", "useful_contexts")]
     if needy and answers is False:
         mend = (
             "Set `model`, or leave it out."

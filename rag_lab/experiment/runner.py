@@ -58,7 +58,7 @@ class Runner:
         )
         for metric in (self._objective.metric, experiment.search.objective):
             check_objective(self._objective.model_copy(update={"metric": metric}), self.infos.values())
-        self._system: System = (
+        self.system: System = (
             BuiltIn(experiment, self.trials, inputs, self._metrics, models, uuid.uuid4().hex if fresh_timing else "")
             if experiment.is_built_in
             else Outside(experiment, self.trials, inputs, self._metrics, rehearsing=models.rehearsing)
@@ -76,7 +76,7 @@ class Runner:
         self.evaluate()
         runs, parts = [], []
         for index, trial in enumerate(self.trials):
-            seen = self._system.observe(trial)
+            seen = self.system.observe(trial)
             runs.append(self._describe(str(index), trial, seen))
             parts.append(self._rows(str(index), trial, seen))
         cases = tables.to_frame(parts)
@@ -90,7 +90,7 @@ class Runner:
             objective=self._objective,
             notes=(*self.inputs.notes, *self.warnings()),
         )
-        return Results(study, cases, tables.passage_frame(self._system.passages()))
+        return Results(study, cases, tables.passage_frame(self.system.passages()))
 
     def evaluate(self) -> None:
         rows, search, held = range(len(self.inputs.cases)), self._experiment.search, self.inputs.held_back
@@ -126,7 +126,7 @@ class Runner:
 
     def _advance(self, trials: Sequence[Trial], rows: Sequence[int]) -> None:
         """Answer first and judge after, so that judging never slows an answer that is being timed."""
-        self._system.answer(trials, rows)
+        self.system.answer(trials, rows)
         if self._scorer.metrics:
             jobs = [(trial, row) for row in rows for trial in trials]
             at_once = max(512, 8 * self._experiment.limits.concurrency)
@@ -136,11 +136,11 @@ class Runner:
 
     async def _judge(self, job: tuple[Trial, int]) -> None:
         trial, row = job
-        ranking = self._system.ranking(trial, row) if self._experiment.judge.method == "single_pass" else ()
+        ranking = self.system.ranking(trial, row) if self._experiment.judge.method == "single_pass" else ()
         with metering(trial.judging):
             repeats = [
                 await self._scorer.score(
-                    self.inputs.cases[row], self._system.output(trial, row, n), ranking=ranking, repeat=n
+                    self.inputs.cases[row], self.system.output(trial, row, n), ranking=ranking, repeat=n
                 )
                 for n in range(self._experiment.repeats)
             ]
@@ -149,7 +149,7 @@ class Runner:
     def _standing(self, trial: Trial) -> tuple[float, ...]:
         """Failed scores and refusals count against a run. Ties go to the cheaper."""
         name = self._experiment.search.objective or self._objective.metric or ""
-        rows = tables.to_frame([self._rows("", trial, self._system.observe(trial))])
+        rows = tables.to_frame([self._rows("", trial, self.system.observe(trial))])
         lower_wins = self.infos[name].higher_is_better is False
         mean = mean_of_means(Scores.of(rows, name, self.infos, deciding=True).filled(high=lower_wins))
         keys = (round(mean if lower_wins else -mean, 9), rows["answer_cost_usd"].mean(), rows["context_chars"].mean())

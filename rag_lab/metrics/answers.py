@@ -11,7 +11,7 @@ _NOTHING_RETRIEVED = Score(0, "nothing was retrieved")
 
 @case_metric("answer", "contexts", "judge", judge="method")
 async def faithfulness(sample: Sample) -> Score:
-    """Supported claims / claims. Not applicable to a refusal; a partial answer is judged."""
+    """Supported claims / claims; the local judge gives part marks. A refusal is skipped, a partial answer judged."""
     if sample.refused:
         return _REFUSAL
     return await sample.judge.method.faithfulness(sample) if sample.contexts else _NOTHING_RETRIEVED

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from rag_lab import workspace
-from rag_lab.errors import InputError, MeasurementError, ReplyError, suggest
+from rag_lab.errors import InputError, RagLabError, ReplyError, suggest
 from rag_lab.metrics.registry import CUSTOM, Metric, Need
 from rag_lab.metrics.sample import Sample
 from rag_lab.records import Score
@@ -107,7 +107,7 @@ def ragas_metric(
     async def score(sample: Sample) -> Score:
         try:
             return _to_score((await ragas_bridge.run(kind, sample, options))[0], bounds)
-        except (ReplyError, MeasurementError):
+        except (ReplyError, RagLabError):
             raise
         except Exception as error:
             return _failure(name, error)

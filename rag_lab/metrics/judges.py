@@ -1,5 +1,6 @@
 """The `judge` section, and the judge that it describes."""
 
+import importlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -99,7 +100,10 @@ class Judge:
     @cached_property
     def model_method(self) -> RagasJudge:
         _ = self.chat
-        return SinglePassJudge() if self.config.method == "single_pass" else RagasJudge()
+        if self.config.method == "single_pass":
+            return SinglePassJudge()
+        importlib.import_module("rag_lab.metrics.ragas_bridge")  # now, while no request is waiting on it
+        return RagasJudge()
 
     @cached_property
     def chat(self) -> Chat:

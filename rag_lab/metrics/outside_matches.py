@@ -1,11 +1,14 @@
 """Matching an outside system's contexts to the evidence: by offsets, else by text."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
+from rag_lab import progress
 from rag_lab.datasets.quotes import fold
 from rag_lab.metrics.matches import Hits, Matches, Targets
 from rag_lab.records import Document, Evidence, Passage, Span
@@ -15,12 +18,6 @@ _SHORTEST_PART = 8  # characters; a shorter piece of a quote at a passage's edge
 
 
 _folded = lru_cache(maxsize=4096)(fold)
-
-
-def _same_document(given: str, wanted: str) -> bool:
-    """Loaders give whole paths, where evidence names a path within the corpus."""
-    given = given.replace("\\", "/")
-    return given == wanted or ("." in wanted and given.endswith(f"/{wanted}"))
 
 
 class OutsideMatcher:
@@ -41,6 +38,11 @@ class OutsideMatcher:
             for rank, passage in enumerate(passages[row], 1):
                 if overlap := self._overlap(item, place, passage):
                     hits.append((index, rank, *overlap))
+        given = {passage.doc_id for found in passages for passage in found if passage.doc_id}
+        if not hits and given and self._known and not any(map(self._source, given)):
+            progress.note(
+                f"No context's id is one that the evidence uses: compare '{min(given)}' with '{min(self._known)}'."
+            )
         lengths = np.zeros((len(passages), max(map(len, passages), default=0)), np.int64)
         for row, found in enumerate(passages):
             lengths[row, : len(found)] = [len(passage.text) for passage in found]
@@ -53,8 +55,9 @@ class OutsideMatcher:
         return next((name for name in needed if all(getattr(each, name) is None for each in passages)), None)
 
     def _overlap(self, item: Evidence, place: Span, passage: Passage) -> Overlap | None:
-        named = passage.doc_id is not None and _same_document(passage.doc_id, place.doc_id)
-        if place.doc_id and not named and self._names_a_known_document(passage):
+        source = self._source(passage.doc_id)
+        named = source == place.doc_id
+        if place.doc_id and source and not named:
             return None
         whole = (0, place.end - place.start, 0)
         if named and not item.is_span and (item.page is None or item.page == passage.page):
@@ -80,9 +83,20 @@ class OutsideMatcher:
         near = text.find(passage.text, max(place.start - len(passage.text) + 1, 0))
         return [start for start in (near, text.find(passage.text)) if start >= 0]
 
-    def _names_a_known_document(self, passage: Passage) -> bool:
-        parts = (passage.doc_id or "").replace("\\", "/").split("/")
-        return any("/".join(parts[at:]) in self._known for at in range(len(parts)))
+    def _source(self, doc_id: str | None) -> str | None:
+        """The known document that an id names. Loaders give whole paths, and some systems drop the extension."""
+        if doc_id is None or doc_id in self._known:
+            return doc_id
+        parts = doc_id.replace("\\", "/").split("/")
+        endings = ("/".join(parts[at:]) for at in range(len(parts)))
+        # An id without an extension may be a chunk's, such as 3 in report/3.
+        return next((each for each in endings if "." in each and each in self._known), self._by_stem.get(doc_id))
+
+    @cached_property
+    def _by_stem(self) -> dict[str, str]:
+        stems = {name: match.group(1) for name in self._known if (match := re.fullmatch(r"(.+)\.[a-zA-Z]{2,8}", name))}
+        counts = Counter(stems.values())
+        return {stem: name for name, stem in stems.items() if counts[stem] == 1}
 
     @cached_property
     def _corpus(self) -> str:

@@ -7,8 +7,6 @@ from rag_lab.errors import ReplyError
 from rag_lab.metrics.sample import Sample
 from rag_lab.records import Claim, Score
 
-NO_CLAIM = Score.not_applicable("the judge found no claim in the answer")
-
 
 async def _run(name: str, sample: Sample, **given: Any) -> tuple[float | None, list[Any]]:
     from rag_lab.metrics import ragas_bridge
@@ -29,9 +27,7 @@ def relevancy_score(value: float | None, questions: list[str]) -> Score:
 
 class RagasJudge:
     async def faithfulness(self, sample: Sample) -> Score:
-        value, replies = await _run("Faithfulness", sample)
-        if value is None:
-            return NO_CLAIM
+        _, replies = await _run("Faithfulness", sample)
         return Score.of_claims(tuple(Claim(c.statement, bool(c.verdict), c.reason) for c in replies[-1].statements))
 
     async def answer_relevancy(self, sample: Sample) -> Score:
@@ -50,8 +46,7 @@ class RagasJudge:
 
     async def correctness(self, sample: Sample) -> Score:
         value, replies = await _run("AnswerCorrectness", sample)
-        if not hasattr(verdicts := replies[-1], "TP"):  # RAGAS would give full marks for the facts
-            raise ReplyError("the judge found no statement in the answer or in the reference")
+        verdicts = replies[-1]
         groups = ((verdicts.TP, True, ""), (verdicts.FP, False, ""), (verdicts.FN, False, "missing from the answer: "))
         claims = tuple(Claim(c.statement, right, note + c.reason) for group, right, note in groups for c in group)
         reason = f"{len(verdicts.TP)} right, {len(verdicts.FP)} not in the reference, {len(verdicts.FN)} missing"

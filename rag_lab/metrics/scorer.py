@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rag_lab import background
 from rag_lab.errors import ReplyError
 from rag_lab.metrics.judges import Judge, JudgeConfig
-from rag_lab.metrics.registry import Metric
+from rag_lab.metrics.registry import BUILT_IN, Metric
 from rag_lab.metrics.sample import Sample
 from rag_lab.models.session import Models
 from rag_lab.records import Case, Output, Passage, Score
@@ -42,6 +42,8 @@ async def _score(metric: Metric, sample: Sample) -> Score:
         return Score.failure(sample.output.failure)
     if "answer" in metric.needs and sample.output.answer is None:
         return Score.not_applicable("no answer")
+    if "contexts" in metric.needs and sample.contexts and not any(sample.contexts) and metric.name in BUILT_IN:
+        return Score.failure("the contexts have ids but no text")
     try:
         return await metric.score(sample)
     except ReplyError as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, create_model
 
-from rag_lab.metrics.ragas_judge import NO_CLAIM, RagasJudge, relevancy_score
+from rag_lab.metrics.ragas_judge import RagasJudge, relevancy_score
 from rag_lab.metrics.sample import Sample
 from rag_lab.records import Claim, Score
 
@@ -34,7 +34,7 @@ class _Verdict(BaseModel):
 
 
 class _AnswerReply(BaseModel):
-    claims: list[_Verdict]
+    claims: list[_Verdict] = Field(min_length=1)
     questions: list[Annotated[str, Field(min_length=1)]] = Field(min_length=3, max_length=3)
     committal: bool
 
@@ -73,7 +73,7 @@ class SinglePassJudge(RagasJudge):
 
     async def faithfulness(self, sample: Sample) -> Score:
         claims = tuple(Claim(c.claim, c.supported, c.reason) for c in (await _judge_answer(sample)).claims)
-        return Score.of_claims(claims) if claims else NO_CLAIM
+        return Score.of_claims(claims)
 
     async def answer_relevancy(self, sample: Sample) -> Score:
         reply = await _judge_answer(sample)

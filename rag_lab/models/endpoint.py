@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections.abc import Awaitable, Callable
+from functools import cached_property
 from typing import Any, NoReturn, TypeVar
 
 from rag_lab import workspace
@@ -24,17 +25,22 @@ class Endpoint:
     def __init__(self, model: ModelName, provider: Provider, throttle: Throttle, *, embedding: bool) -> None:
         self.model, self.provider, self._throttle = model, provider, throttle
         self._embedding = embedding
-        limits = throttle.limits
-        self._quota = Quota(opening=limits.concurrency if limits.requests_per_minute else 3)
         self._connected = False
         self._working = False  # whether the latest request succeeded
         self._probing = asyncio.Lock()
+
+    @cached_property
+    def _quota(self) -> Quota:
+        """Each request in flight may be rejected when a quota runs out, so risk one for every four that succeeded."""
+        limits = self._throttle.limits
+        return Quota(opening=limits.concurrency if limits.requests_per_minute else 3 + self._throttle.succeeded // 4)
 
     async def send(self, request: Callable[[], Awaitable[T]], estimate_usd: float) -> tuple[T, float]:
         """The result, and the seconds that the successful attempt took."""
         if not self._connected:
             self.provider.connect(embedding=self._embedding)
             self._connected = True
+        self._throttle.before_spending()
         while True:
             async with self._quota.admission(), self._throttle.slots:
                 if outcome := await self._try_until_rejected(request, estimate_usd):
@@ -78,13 +84,14 @@ class Endpoint:
                 fault = self.provider.diagnose(error)
             else:
                 self._working = True
+                self._throttle.succeeded += 1
                 return result, time.perf_counter() - start
         self._working = False
         return fault._replace(message=workspace.without_secrets(fault.message)[:500])
 
     def _pause(self, fault: Fault) -> None:
         empty = self._quota.empty_windows
-        delay = 2.0**empty if fault.retry_after is None else fault.retry_after
+        delay = 2.0**empty if fault.retry_after is None else max(fault.retry_after, 0.05 * 2**empty)
         if _SPENT_QUOTA.search(fault.message) or delay * (empty + 1) > _LONGEST_WAIT or empty >= _MOST_EMPTY_WINDOWS:
             self._stop(fault, "Its quota is spent: wait for it to reset or raise it.")
         self._quota.reject(delay)

@@ -37,12 +37,15 @@ class Gemini:
             self._client = ChatGoogleGenerativeAI(**options, max_retries=1, cache=False)
 
     async def complete(self, prompt: str, schema: dict[str, Any] | None, temperature: float | None) -> Completion:
+        from langsmith import tracing_context
+
         options: dict[str, Any] = {}
         if schema:
             options.update(response_mime_type="application/json", response_json_schema=schema)
         if temperature is not None:
             options["temperature"] = temperature
-        message = await self._client.ainvoke(prompt, **options)
+        with tracing_context(enabled=False):  # LANGSMITH_TRACING would send users' documents to LangSmith
+            message = await self._client.ainvoke(prompt, **options)
         metadata, usage = message.response_metadata, message.usage_metadata or {}
         reply = Reply(
             text=str(message.text),
@@ -69,12 +72,14 @@ class Gemini:
         cause = next((each for each in (error.__cause__, error) if isinstance(each, APIError)), None)
         if cause is None:
             return Fault(None, f"{type(error).__name__}: {error}")
-        body = cause.details if isinstance(cause.details, dict) else {}
-        details = body.get("error", body).get("details") or []
+        details: Any = []
+        match cause.details:  # a proxy's error has another shape
+            case {"error": {"details": list(found)}} | {"details": list(found)}:
+                details = found
         delay = next((float(each["retryDelay"].rstrip("s")) for each in details if "retryDelay" in each), None)
         # Only the quota's id tells a daily quota from one per minute: both come with a short delay.
         daily = " (a quota per day)" if "PerDay" in json.dumps(details) else ""
-        return Fault(cause.code, f"{cause.message}{daily}", delay)
+        return Fault(cause.code, f"{cause.message or cause.details}{daily}", delay)
 
     async def close(self) -> None:
         if self._client:

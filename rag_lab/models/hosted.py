@@ -15,7 +15,6 @@ from rag_lab.models import cost, stand_ins, vectors
 from rag_lab.models.endpoint import Endpoint
 from rag_lab.models.messages import Form, Prompt, Purpose, Reply, Timed, Vectors, parse
 from rag_lab.models.sharing import Batcher, Commons, Result
-from rag_lab.models.throttle import Throttle
 from rag_lab.text import estimate_tokens
 
 _ASKINGS = 3
@@ -27,8 +26,8 @@ def _schema(form: type[BaseModel]) -> dict[str, Any]:
 
 
 class _Hosted:
-    def __init__(self, endpoint: Endpoint, commons: Commons, throttle: Throttle) -> None:
-        self._endpoint, self._commons, self._throttle = endpoint, commons, throttle
+    def __init__(self, endpoint: Endpoint, commons: Commons) -> None:
+        self._endpoint, self._commons, self._throttle = endpoint, commons, commons.throttle
         self._model, self._provider = endpoint.model, endpoint.provider
         self._identity = (self._model, self._provider.address)
 
@@ -37,8 +36,8 @@ class _Hosted:
 
 
 class HostedChat(_Hosted):
-    def __init__(self, endpoint: Endpoint, commons: Commons, throttle: Throttle) -> None:
-        super().__init__(endpoint, commons, throttle)
+    def __init__(self, endpoint: Endpoint, commons: Commons) -> None:
+        super().__init__(endpoint, commons)
         self._in_flight: dict[str, asyncio.Task[Result]] = {}
 
     async def complete(
@@ -102,8 +101,8 @@ class HostedChat(_Hosted):
 
 
 class HostedEmbedder(_Hosted):
-    def __init__(self, endpoint: Endpoint, commons: Commons, throttle: Throttle) -> None:
-        super().__init__(endpoint, commons, throttle)
+    def __init__(self, endpoint: Endpoint, commons: Commons) -> None:
+        super().__init__(endpoint, commons)
         self._window = cost.listing(self._model).get("context_window", {}).get("max_input", float("inf"))
         purposes: tuple[Purpose, ...] = ("query", "document")
         self._batchers = {

@@ -64,6 +64,7 @@ class LocalModel:
         self, options: Any, work: Callable[..., list[Result]], stand_in: Callable[[Any], Result], most_items: int
     ) -> Batcher[Any]:
         async def run(items: list[Any]) -> list[Result]:
+            self._commons.throttle.before_spending()
             return await asyncio.wrap_future(self._executor.submit(work, items))
 
         if options not in self._batchers:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar, cast
@@ -36,6 +36,7 @@ class Models:
     Naming a model checks its key and price, and calls nothing. Await the models through `background.run`.
 
     Once a request raises MeasurementError, every later one does: open a new session to try again.
+    `first_check` is called before the first model call, and may refuse it.
     """
 
     def __init__(
@@ -46,13 +47,14 @@ class Models:
         cache: Cache | None = None,
         executor: ExecutorConfig | None = None,
         rehearsing: bool = False,
+        first_check: Callable[[], object] = lambda: None,
     ) -> None:
         self._resources = ExitStack()
         self.cache = self._resources.enter_context(cache or Cache(writable=not rehearsing))
         self._executor_config = executor or ExecutorConfig()
         self.executor = self._resources.enter_context(open_executor(self._executor_config))
-        self._throttle = Throttle(limits or Limits())
-        self._commons = Commons(self.cache, Prices(prices or {}), rehearsing)
+        self._throttle = Throttle(limits or Limits(), first_check)
+        self._commons = Commons(self.cache, Prices(prices or {}), self._throttle, rehearsing)
         self.rehearsing = rehearsing
         self._opened: dict[Any, Any] = {}
         self._endpoints: list[Endpoint] = []
@@ -61,10 +63,6 @@ class Models:
     def spent_usd(self) -> float:
         """What this session has paid at known prices."""
         return self._throttle.spent_usd
-
-    @property
-    def in_use(self) -> bool:
-        return bool(self._opened)
 
     def chat(self, name: str, precision: PrecisionChoice = "auto") -> Chat:
         model = ModelName.parse(name)
@@ -117,7 +115,7 @@ class Models:
                 )
             provider = _PROVIDERS[model.provider](model.name, need_key=not self.rehearsing)
             self._endpoints.append(Endpoint(model, provider, self._throttle, embedding=kind is HostedEmbedder))
-            self._opened[kind, model] = kind(self._endpoints[-1], self._commons, self._throttle)
+            self._opened[kind, model] = kind(self._endpoints[-1], self._commons)
         return cast(Hosted, self._opened[kind, model])
 
     async def aclose(self) -> None:

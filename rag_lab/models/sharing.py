@@ -11,6 +11,7 @@ from rag_lab.cache import Cache, digest
 from rag_lab.errors import ReplyError
 from rag_lab.models import cost
 from rag_lab.models.names import ModelName
+from rag_lab.models.throttle import Throttle
 from rag_lab.text import estimate_tokens
 
 Item = TypeVar("Item")
@@ -25,6 +26,7 @@ class Commons:
 
     cache: Cache
     prices: cost.Prices
+    throttle: Throttle
     rehearsing: bool
     """Stand-in replies take the place of every model call, for an estimate."""
     tasks: set[asyncio.Task[Any]] = field(default_factory=set)

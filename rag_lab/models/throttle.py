@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from rag_lab.errors import MeasurementError
+from rag_lab.errors import MeasurementError, RagLabError
 from rag_lab.schema import Section
 
 
@@ -25,19 +25,29 @@ class Limits(Section):
 class Throttle:
     """The limits that hold over all API models together."""
 
-    def __init__(self, limits: Limits) -> None:
-        self.limits = limits
+    def __init__(self, limits: Limits, first_check: Callable[[], object]) -> None:
+        self.limits, self._first_check = limits, first_check
         self.slots = asyncio.Semaphore(limits.concurrency)
         self.spent_usd = 0.0
-        self.in_flight = 0
-        self.stopped: MeasurementError | None = None
+        self.in_flight = self.succeeded = 0
+        self.stopped: RagLabError | None = None
         self._reserved_usd = 0.0
         self._next_start = 0.0
 
-    def stop(self, reason: str) -> MeasurementError:
+    def stop(self, reason: str) -> RagLabError:
         """Let no further request out. Returns the error to raise."""
         self.stopped = self.stopped or MeasurementError(reason)
         return self.stopped
+
+    def before_spending(self) -> None:
+        """Make the first check, once. Work that the cache serves never waits for it."""
+        check, self._first_check = self._first_check, lambda: None
+        try:
+            check()
+        except RagLabError as error:
+            self.stopped = error
+        if self.stopped:
+            raise self.stopped
 
     async def pace(self) -> None:
         if rate := self.limits.requests_per_minute:

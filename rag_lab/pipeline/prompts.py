@@ -24,12 +24,9 @@ class Template:
     def read(cls, version: str, beside: Path) -> Self:
         """From prompts/ beside the experiment file, else the workspace's, else the built-in ones."""
         folders = (workspace.TEMPLATE / "experiments", workspace.root() / "experiments", beside)
-        files = {
-            name: file
-            for folder in folders
-            for file in sorted(folder.glob("prompts/*.*"))
-            for name in (file.name, file.stem)
-        }
+        # Only these endings, so that an editor's backup is never taken for the prompt.
+        found = [file for folder in folders for ending in ("md", "txt") for file in folder.glob(f"prompts/*.{ending}")]
+        files = {name: file for file in found for name in (file.name, file.stem)}
         if version not in files:
             known = {file.stem for file in files.values()}
             raise InputError(f"There is no prompt '{version}' in experiments/prompts/. {suggest(version, known)}")

@@ -52,9 +52,11 @@ class Clerk:
                 synchronous=True,
             )
 
-    def upload(self, run_id: str, folder: Path, files: Sequence[Path]) -> None:
-        """Each of `files` keeps its path within `folder`."""
+    def upload(self, run_id: str, folder: Path, files: Sequence[Path] = ()) -> None:
+        """The whole of `folder`, or only `files`, each with its path within it."""
         with self._store.reporting_errors():
+            if not files:
+                self._client.log_artifacts(run_id, str(folder))
             for file in files:
                 within = None if file.parent == folder else file.parent.relative_to(folder).as_posix()
                 self._client.log_artifact(run_id, str(file), within)

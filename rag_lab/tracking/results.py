@@ -36,10 +36,10 @@ def logging_results(writer: RunWriter, results: Results, *, as_sweep: bool) -> I
             tags = run.settings | run.tags | ({"dropped": True} if run.dropped else {})
             ids[run.run_id] = runs.enter_context(writer.run(run.name, "run", tags, parent))
         logged = results.relabelled(ids, parent or ids[results.runs[0].run_id], {"git_commit": writer.git_commit})
-        thread = ThreadPoolExecutor(1)  # it mostly waits, for the store and for Parquet
-        runs.callback(thread.shutdown, cancel_futures=True)
+        threads = ThreadPoolExecutor(3)  # they mostly wait, for the store and for Parquet
+        runs.callback(threads.shutdown, cancel_futures=True)
         lines = results.summary.drop(columns="run_id").to_dict("records")
-        filling = [thread.submit(_fill, writer, logged, *each) for each in zip(logged.runs, lines, strict=True)]
+        filling = [threads.submit(_fill, writer, logged, *each) for each in zip(logged.runs, lines, strict=True)]
         yield logged
         for job in progress.bar("Logging", len(filling), filling):
             job.result()
@@ -54,7 +54,7 @@ def _fill(writer: RunWriter, results: Results, run: Run, numbers: Mapping[Any, A
     with tempfile.TemporaryDirectory() as scratch:
         own.save(folder := Path(scratch))
         _readable(worst, results, passages).to_json(folder / _WORST_TABLE, orient="split", index=False)
-        writer.clerk.upload(run.run_id, folder, list(folder.iterdir()))
+        writer.clerk.upload(run.run_id, folder)
     if "answered" in results.metrics:
         count = min(max(_TRACES // len(results.runs), 1), _TRACES_PER_RUN)
         rows = results.rows(run.run_id)

@@ -56,7 +56,7 @@ class RunWriter:
         """A run that holds a comparison or a calibration, with the files in `folder`. Returns its id."""
         with self.run(name, kind, tags) as run_id:
             self.log(run_id, tags, metrics)
-            self.clerk.upload(run_id, folder, list(folder.iterdir()))
+            self.clerk.upload(run_id, folder)
         return run_id
 
     @cached_property

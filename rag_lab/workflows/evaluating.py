@@ -1,7 +1,9 @@
 """Sweeping a grid, evaluating one pipeline, and scoring finished outputs."""
 
+import importlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from rag_lab.cache import Cache
 from rag_lab.errors import MeasurementError
 from rag_lab.experiment.config import Experiment, Overrides, keys_from_keywords, read_experiment
 from rag_lab.experiment.estimate import Estimate
+from rag_lab.experiment.outside import Outside
 from rag_lab.experiment.plan import plan_runs
 from rag_lab.experiment.runner import Runner
 from rag_lab.metrics.lookup import MetricSpec
@@ -18,7 +21,7 @@ from rag_lab.models.cost import metering
 from rag_lab.models.session import Models
 from rag_lab.tracking.results import logging_results
 from rag_lab.tracking.runs import RunWriter
-from rag_lab.workflows.calibrating_record import calibration_notes
+from rag_lab.workflows.calibration.record import calibration_notes
 from rag_lab.workflows.result import Result
 
 Source = str | Path | Mapping[str, Any]
@@ -78,8 +81,8 @@ def estimate(experiment: Source, overrides: Overrides = None, *, fresh: bool = F
     """The requests, tokens, dollars and minutes that a sweep would take, without a model call."""
     found = read_experiment(experiment, overrides)
     plans = plan_runs(found)
-    cache = Cache(fresh=fresh, writable=False)
-    with Models(found.limits, found.prices, cache=cache, rehearsing=True) as models, metering() as meter:
+    read_only = Cache(fresh=fresh, writable=False)
+    with Models(found.limits, found.prices, cache=read_only, rehearsing=True) as models, metering() as meter:
         runner = Runner(found, plans, models)
         runner.evaluate()
     return Estimate.of(meter, len(plans), len(runner.inputs.cases), found.limits)
@@ -97,20 +100,32 @@ def run_experiment(
     """`check` may refuse the plan before any model is called."""
     plans = plan_runs(experiment)
     folder = workspace.output_folder(out, experiment.name)
-    with Models(experiment.limits, experiment.prices, cache=Cache(fresh=fresh), executor=experiment.executor) as models:
+
+    @cache
+    def writer() -> RunWriter:
+        importlib.import_module("rag_lab.analysis.figures")  # while a command is still opening the store
+        return RunWriter(experiment.name)
+
+    limits, prices = experiment.limits, experiment.prices
+    with Models(limits, prices, cache=Cache(fresh=fresh), executor=experiment.executor, first_check=writer) as models:
         runner = Runner(experiment, plans, models, fresh_timing=fresh_timing)
         check(runner)
-        # Work that costs nothing need not wait for the store, which the command sets up meanwhile.
-        writer = RunWriter(experiment.name) if models.in_use or not experiment.is_built_in else None
+        if experiment.pipeline:
+            writer()
         for warning in runner.warnings():
             if warning.startswith("Warning"):
                 progress.note(warning)
-        results = runner.run()
+        try:
+            results = runner.run()
+        except BaseException:
+            if isinstance(runner.system, Outside) and runner.system.salvage(folder):
+                progress.note(f"Your pipeline's answers are saved in {folder}. `rag-lab score` takes each file there.")
+            raise
     del runner
     notes = (*results.study.notes, *calibration_notes(results.study.metrics))
     results = Results(results.study.model_copy(update={"notes": notes}), results.cases, results.passages)
     try:
-        return _publish(results, writer or RunWriter(experiment.name), folder, as_sweep=as_sweep)
+        return _publish(results, writer(), folder, as_sweep=as_sweep)
     except MeasurementError as error:
         results.save(folder)  # a user's own pipeline is not cached, so these may be the only copy
         raise MeasurementError(f"{error} The scores are in {folder}.") from None

@@ -87,3 +87,13 @@ def test_variants_may_be_a_mapping_or_a_list():
 def test_each_shipped_experiment_is_valid(file):
     experiment = read_experiment(file)
     assert plan_runs(experiment) and experiment.corpus.is_dir() and experiment.questions.is_file()
+
+
+def test_overriding_part_of_a_section_keeps_the_budget_and_the_judge(home):
+    file = write(home, TEXT + "limits: {max_cost_usd: 5}\njudge: gemini:strong\n")
+    experiment = read_experiment(file, {"limits": {"concurrency": 4}, "judge.method": "single_pass"})
+    assert (experiment.limits.max_cost_usd, experiment.limits.concurrency) == (5, 4)
+    assert (experiment.judge.model, experiment.judge.method) == ("gemini:strong", "single_pass")
+    for typo in ("max_cost_usd=1", "limit.max_cost_usd=1"):
+        with pytest.raises(InputError, match=r"Did you mean 'limits\.max_cost_usd'"):
+            read_experiment({"outputs": "answers.csv"}, [typo])

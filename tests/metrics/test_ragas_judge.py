@@ -53,8 +53,10 @@ def test_scores_equal_those_of_ragas_called_directly(api):
     rows.append(("What is the rule?", ANSWER, "Carry over 5 days. Birds swim.", CONTEXTS))
     ours.append([each.value for each in judged(RAGAS, ANSWER, CONTEXTS, reference=rows[-1][2]).values()])
     assert len(rows) > 6 and ours[-1][0] == 0.5
+    our_prompts = set(api.stats()["prompts"])
     for our_row, their_row in zip(ours, asyncio.run(ragas_directly(api, rows)), strict=True):
         assert our_row == pytest.approx(their_row, abs=1e-6)
+    assert set(api.stats()["prompts"]) == our_prompts  # RAGAS asked nothing that we had not, to the letter
 
 
 def test_every_passage_is_shown_and_each_claim_keeps_its_verdict(api):
@@ -147,3 +149,23 @@ def test_any_ragas_metric_plugs_in(api):
     name = rag_lab.ragas_metric("ContextEntityRecall")
     assert judged([name], ANSWER, CONTEXTS, reference="Leave.")["context_entity_recall"].value == pytest.approx(1)
     assert judged(["ragas:StringPresence"], ANSWER, CONTEXTS, reference="Dogs")["string_presence"].value == 1
+
+
+def test_plugged_in_metrics_cannot_swallow_a_failure_or_lose_verdicts(api):
+    api.configure(fault="prose")
+    assert judged(["ragas:ResponseGroundedness"], ANSWER, CONTEXTS)["response_groundedness"].failed
+    api.configure(fault="bad_key")
+    with pytest.raises(rag_lab.MeasurementError):
+        judged(["ragas:ResponseGroundedness"], ANSWER, CONTEXTS)
+    api.configure(fault="drop_verdicts", scripted=[("Decompose", {"claims": ["Leave is 25 days.", "Dogs fly."]})])
+    score = judged(["ragas:FactualCorrectness"], ANSWER, CONTEXTS, reference=CONTEXTS[0])["factual_correctness"]
+    assert "1 verdicts for 2 claims" in score.reason
+
+
+def test_an_answer_cannot_escape_by_the_judge_finding_no_claim_in_it(api):
+    api.configure(scripted=[("Break down each sentence", {"statements": []})])
+    assert judged(["faithfulness"], "Leave is 99 days.", CONTEXTS)["faithfulness"].failed
+
+
+def test_contexts_without_text_are_not_judged(api):
+    assert judged(["faithfulness"], ANSWER, [""])["faithfulness"].failed and api.requests() == 0

@@ -122,3 +122,14 @@ def test_recall_at_5_does_not_apply_under_a_stated_k_of_3():
     ours = scores([span(0, 10)], [part(0, 20)], ["recall@5"], settings={"k": 3})
     assert math.isnan(ours["recall@5"]) and not ours["recall@5_failed"] and "k is 3" in ours["recall@5_reason"]
     assert ours["recall@k"] == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "found"), [("archive/a.md", 0), ("/srv/archive/a.md", 0), ("C:\\docs\\a.md", 1), ("a", 1)]
+)
+def test_a_contexts_id_names_the_nearest_known_document(given, found):
+    corpus = [*CORPUS, {"id": "archive/a.md", "text": "Old."}]
+    assert (
+        scores([{"doc_id": "a.md"}], [{"doc_id": given, "text": "A summary."}], ["hit@5"], corpus=corpus)["hit@5"]
+        == found
+    )

@@ -1,9 +1,11 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
 import rag_lab
-from rag_lab import InputError, MeasurementError, background
+from rag_lab import InputError, MeasurementError, background, workspace
 from rag_lab.errors import ReplyError
 from rag_lab.models.cost import Price, metering
 from rag_lab.models.messages import Prompt
@@ -112,6 +114,13 @@ def test_a_cut_or_blocked_answer_fails_and_is_not_cached(api, model, fault, caus
     assert cause in str(ask(model, numbered(1))[0])
     api.configure()
     assert "Fact 0 holds." in ask(model, numbered(1))[0].text
+
+
+def test_prompts_do_not_reach_langsmith_though_the_user_has_turned_it_on(api):
+    code = "from tests.models.test_hosted import *; assert ask(GENERATOR, numbered(1))[0].text"
+    langsmith = {"LANGSMITH_TRACING": "true", "LANGSMITH_API_KEY": "x", "LANGSMITH_ENDPOINT": api.url}
+    subprocess.run([sys.executable, "-c", code], cwd=workspace.TEMPLATE, env=os.environ | langsmith, check=True)
+    assert api.stats()["posts"] == 1
 
 
 def test_a_model_that_refuses_a_temperature_is_asked_without(api):

@@ -37,3 +37,9 @@ def test_a_cut_context_leaves_the_passages_that_were_read():
     ):
         assert template.fill("", passages).context.startswith(kept)
         assert template.passages_read(passages, len(kept)) == (passages[0], Passage("ef", "d", 4, 6))
+
+
+def test_an_editors_backup_is_not_the_prompt(home):
+    write_prompt(home, "mine.txt", b"new {context} {question}")
+    write_prompt(home, "mine.txt~", b"old {context} {question}")
+    assert Template.read("mine", home).text.startswith("new")

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sqlite3
+import time
 
 import pandas as pd
 import pytest
@@ -137,3 +138,35 @@ def test_finished_outputs_are_one_run_with_the_four_tags(mlflow_client, home):
     assert (
         list(result.cases["case_id"]) == ["0000", "0001", "0002", "0003"] and result.summary["exact_match"][0] == 0.25
     )
+
+
+def test_a_pipelines_answers_are_saved_for_scoring_when_the_judge_stops_the_run(api, home):
+    api.configure(fault="bad_key")
+    with pytest.raises(rag_lab.MeasurementError):
+        rag_lab.evaluate(my_rag, QUESTIONS, ["faithfulness"], judge_model=JUDGE, out="out")
+    api.configure()
+    keys = {"outputs": home / "out/outputs-1.jsonl", "metrics": ["faithfulness", "recall@5"], "judge": JUDGE}
+    summary = measure(keys).summary.iloc[0]
+    assert [summary[name] for name in ("faithfulness", "recall@5", "faithfulness_n", "failures")] == [1, 1, 3, 1]
+
+
+def test_calls_that_hold_each_other_up_are_not_timed_and_a_late_bad_reply_fails_alone():
+    async def blocking(question):
+        time.sleep(0.02)
+        await asyncio.sleep(0)
+        await asyncio.sleep(0)
+        return None if question == "19?" else "An answer."
+
+    questions = [{"question": f"{n}?"} for n in range(20)]
+    cases = measure({"questions": questions, "pipeline": lambda: blocking, "metrics": ["abstained"]}).cases
+    assert list(cases["latency"].notna()) == [True] * 5 + [False] * 15
+    assert list(cases["failure"].notna()) == [False] * 19 + [True]
+
+
+def test_an_exit_in_an_async_pipeline_reaches_the_caller():
+    async def leaving(question):
+        raise SystemExit(7)
+
+    with pytest.raises(SystemExit):
+        rag_lab.evaluate(leaving, QUESTIONS, ["abstained"])
+    assert rag_lab.evaluate(my_async_rag, QUESTIONS, ["abstained"]).summary["abstained_n"][0] == 3
