@@ -8,8 +8,8 @@ import argparse
 
 import numpy as np
 
-from rag_lab.analysis.agreement import agreement
-from rag_lab.analysis.corrected import corrected_mean
+from rag_lab.analysis.calibration.agreement import agreement
+from rag_lab.analysis.calibration.corrected import corrected_mean
 
 ANSWERS = 500
 

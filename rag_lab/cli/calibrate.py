@@ -19,7 +19,7 @@ def label(
     seed: int = 0,
 ) -> None:
     """Draw a random sample of answers into a spreadsheet to label, with the scores hidden."""
-    from rag_lab.workflows import labelling
+    from rag_lab.workflows.calibration import labelling
 
     typer.echo(labelling.label(source, out, metric=metric, size=size, run=run, people=people, seed=seed))
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from rag_lab import progress, workspace
-from rag_lab.analysis.gate import Check, run_checks
-from rag_lab.analysis.gate_report import GateReport
+from rag_lab.analysis.gate.checks import Check, run_checks
+from rag_lab.analysis.gate.report import GateReport
 from rag_lab.analysis.goals import GateRules
 from rag_lab.analysis.matching import judges_differ
 from rag_lab.analysis.results import Results

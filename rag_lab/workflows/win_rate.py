@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from rag_lab import background
-from rag_lab.analysis.corrected import Interval
+from rag_lab.analysis.calibration.corrected import Interval
 from rag_lab.analysis.matching import Match
 from rag_lab.errors import InputError, MeasurementError
 from rag_lab.metrics.pairwise import Preference, prefer
 from rag_lab.models.session import Models
-from rag_lab.workflows.bias import position
-from rag_lab.workflows.labelling import answers_in
+from rag_lab.workflows.calibration.bias import position
+from rag_lab.workflows.calibration.labelling import answers_in
 
 
 @dataclass(frozen=True)

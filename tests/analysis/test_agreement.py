@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from rag_lab.analysis.agreement import agreement, between_people, verdict_despite_failures
+from rag_lab.analysis.calibration.agreement import agreement, between_people, verdict_despite_failures
 
 
 def measure(good, scores):

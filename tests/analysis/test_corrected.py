@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.corrected_means import JUDGES, coverage, hopeful
-from rag_lab.analysis.corrected import corrected_mean
+from rag_lab.analysis.calibration.corrected import corrected_mean
 
 
 def test_it_matches_ppi_py():

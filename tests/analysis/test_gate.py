@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rag_lab.analysis.gate import run_checks
-from rag_lab.analysis.gate_report import GateReport
+from rag_lab.analysis.gate.checks import run_checks
+from rag_lab.analysis.gate.report import GateReport
 from rag_lab.analysis.goals import GateRules
 from rag_lab.analysis.results import Usage
 from tests.analysis.made_results import FAILED, made_results, made_run

@@ -12,7 +12,7 @@ from rag_lab import InputError, MeasurementError, workspace
 from rag_lab.analysis.results import MetricInfo
 from rag_lab.datasets.tables import read_table, write_table
 from rag_lab.tracking.store import Store
-from rag_lab.workflows.calibrating_record import calibration_notes
+from rag_lab.workflows.calibration.record import calibration_notes
 
 JUDGE = "openai:judge"
 pytestmark = pytest.mark.usefixtures("mlflow_client")

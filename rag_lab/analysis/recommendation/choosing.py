@@ -1,4 +1,4 @@
-"""Which run to ship, and how sure that is. See docs/recommendation.md."""
+"""The best run for an objective, the runs tied with it, and how sure that is."""
 
 import math
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from rag_lab.analysis.goals import Objective
 from rag_lab.analysis.html import render
 from rag_lab.analysis.intervals import Bounds
 from rag_lab.analysis.paired import ALPHA, Paired, paired
-from rag_lab.analysis.recommendation_text import explain
+from rag_lab.analysis.recommendation.wording import explain
 from rag_lab.analysis.results import MetricInfo, Results, Run
 from rag_lab.analysis.scores import Scores
 from rag_lab.analysis.standings import (

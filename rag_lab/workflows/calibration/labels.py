@@ -14,7 +14,7 @@ from rag_lab.datasets.cells import as_flag, as_integer, as_list, as_number, as_t
 from rag_lab.errors import InputError
 from rag_lab.records import Case, Output
 from rag_lab.text import normalize
-from rag_lab.workflows.labelling import SHEET_ID, Draw, answers_in
+from rag_lab.workflows.calibration.labelling import SHEET_ID, Draw, answers_in
 
 _WORDS = (
     dict.fromkeys(["◯", "⭕", "◎", "✓", "✔", "o", "ok", "pass", "good", "correct", "supported", "合格", "正"], 1.0)

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from rag_lab import background
-from rag_lab.analysis.agreement_report import Check
-from rag_lab.analysis.corrected import Interval
+from rag_lab.analysis.calibration.corrected import Interval
+from rag_lab.analysis.calibration.report import Check
 from rag_lab.analysis.intervals import Bounds
 from rag_lab.analysis.paired import paired
 from rag_lab.metrics.claims import is_refusal

@@ -9,7 +9,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm, Normalize
 
 from rag_lab.analysis.display import columns_wide, shorten
-from rag_lab.analysis.figures_parts import (
+from rag_lab.analysis.figures.parts import (
     NothingToDrawError,
     caption,
     drawable,

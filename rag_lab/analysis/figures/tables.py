@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rag_lab.analysis.display import columns_wide, metric_order, setting_text, shorten
-from rag_lab.analysis.figures_parts import NothingToDrawError, drawable, title_of
+from rag_lab.analysis.figures.parts import NothingToDrawError, drawable, title_of
 from rag_lab.analysis.html import amount, between, number, percent
 from rag_lab.analysis.results import Results
 from rag_lab.analysis.standings import answer_metrics, direction, measured, retrieval_metrics

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from rag_lab import workspace
-from rag_lab.analysis.agreement import agreement, between_people, verdict_despite_failures
-from rag_lab.analysis.agreement_report import Calibration
-from rag_lab.analysis.corrected import Corrected, Interval, corrected_mean
+from rag_lab.analysis.calibration.agreement import agreement, between_people, verdict_despite_failures
+from rag_lab.analysis.calibration.corrected import Corrected, Interval, corrected_mean
+from rag_lab.analysis.calibration.report import Calibration
 from rag_lab.analysis.paired import paired
 from rag_lab.datasets.tables import write_table
 from rag_lab.errors import InputError, MeasurementError
@@ -22,11 +22,11 @@ from rag_lab.experiment.plan import FOUR_TAGS, plan_runs
 from rag_lab.metrics.judges import JudgeConfig
 from rag_lab.metrics.lookup import MetricSpec
 from rag_lab.tracking.runs import RunWriter
-from rag_lab.workflows.bias import self_preference
-from rag_lab.workflows.calibrating_record import remember
-from rag_lab.workflows.calibrating_scores import Judging, Scored
-from rag_lab.workflows.labelling import numbered
-from rag_lab.workflows.labelling_read import Labelled
+from rag_lab.workflows.calibration.bias import self_preference
+from rag_lab.workflows.calibration.labelling import numbered
+from rag_lab.workflows.calibration.labels import Labelled
+from rag_lab.workflows.calibration.record import remember
+from rag_lab.workflows.calibration.scores import Judging, Scored
 
 _SOURCES = {"people": "people", "model": "a model", "simulation": "a simulation"}
 _JUDGE_PASS_MARK = 0.75

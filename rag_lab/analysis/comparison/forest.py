@@ -7,7 +7,7 @@ from textwrap import shorten
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from rag_lab.analysis.changes import Change
+from rag_lab.analysis.comparison.changes import Change
 from rag_lab.analysis.results import MetricInfo
 from rag_lab.analysis.style import BLUE, GREY, INK, RED, Chart
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rag_lab.analysis import html
-from rag_lab.analysis.changes import COSTS, Change, find_changes, paired_means
+from rag_lab.analysis.comparison.changes import COSTS, Change, find_changes, paired_means
 from rag_lab.analysis.matching import Match, match_runs, match_variants
 from rag_lab.analysis.paired import paired
 from rag_lab.analysis.results import MetricInfo, Results
@@ -120,7 +120,7 @@ class Comparison:
 
     @cached_property
     def _forest(self) -> "Chart":
-        from rag_lab.analysis.forest import forest
+        from rag_lab.analysis.comparison.forest import forest
 
         return forest(self.changes, self.metrics)
 

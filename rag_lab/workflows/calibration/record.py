@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from rag_lab import workspace
-from rag_lab.analysis.agreement import Verdict
-from rag_lab.analysis.agreement_report import VERDICTS, Calibration
+from rag_lab.analysis.calibration.agreement import Verdict
+from rag_lab.analysis.calibration.report import VERDICTS, Calibration
 from rag_lab.analysis.results import MetricInfo
 from rag_lab.cache import digest
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rag_lab.analysis.diagnosis_case import CaseView, view_case
+from rag_lab.analysis.diagnosis.case import CaseView, view_case
 from rag_lab.analysis.html import render
 from rag_lab.analysis.recommendation import recommend
 from rag_lab.analysis.results import Results, Run, decision_scores

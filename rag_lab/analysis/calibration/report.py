@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rag_lab.analysis import html
-from rag_lab.analysis.agreement import FEWEST, Agreement, Verdict
-from rag_lab.analysis.corrected import Corrected, Interval
+from rag_lab.analysis.calibration.agreement import FEWEST, Agreement, Verdict
+from rag_lab.analysis.calibration.corrected import Corrected, Interval
 from rag_lab.analysis.results import MetricInfo
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from rag_lab.analysis.comparison import show
+from rag_lab.analysis.comparison.report import show
 from rag_lab.analysis.goals import GateRules
 from rag_lab.analysis.matching import Match, Side, match_runs
 from rag_lab.analysis.paired import ALPHA, Paired, holm, paired

@@ -12,7 +12,7 @@ from rag_lab.analysis.results import Run
 from rag_lab.analysis.standings import counts_refusals, direction, standings
 
 if TYPE_CHECKING:
-    from rag_lab.analysis.recommendation import Recommendation
+    from rag_lab.analysis.recommendation.choosing import Recommendation
 
 _NAMED = 3
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rag_lab.analysis.agreement_report import Check
+from rag_lab.analysis.calibration.report import Check
 from rag_lab.analysis.results import MetricInfo, Results
 from rag_lab.cache import Cache
 from rag_lab.datasets.testset import to_record
@@ -20,9 +20,9 @@ from rag_lab.metrics.judges import Judge, JudgeConfig
 from rag_lab.metrics.registry import Metric
 from rag_lab.metrics.scorer import Scorer
 from rag_lab.models.session import Models
-from rag_lab.workflows import bias
-from rag_lab.workflows.labelling import reasons_in
-from rag_lab.workflows.labelling_read import Labelled
+from rag_lab.workflows.calibration import bias
+from rag_lab.workflows.calibration.labelling import reasons_in
+from rag_lab.workflows.calibration.labels import Labelled
 
 
 @dataclass(frozen=True)

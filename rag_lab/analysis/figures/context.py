@@ -3,7 +3,7 @@
 import numpy as np
 
 from rag_lab.analysis.display import setting_text, shorten
-from rag_lab.analysis.figures_parts import NothingToDrawError, caption, drawable, frame, place_labels
+from rag_lab.analysis.figures.parts import NothingToDrawError, caption, drawable, frame, place_labels
 from rag_lab.analysis.results import Results
 from rag_lab.analysis.standings import answer_metrics, measured, pareto_front
 from rag_lab.analysis.style import GREY, MARKERS, PALETTE, Chart

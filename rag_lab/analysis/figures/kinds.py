@@ -1,12 +1,12 @@
-"""The figures of an evaluation, fitted to whichever settings and metrics it has."""
+"""The kinds of figure, by name."""
 
 import inspect
 from collections.abc import Callable
 
-from rag_lab.analysis.figures_context import context
-from rag_lab.analysis.figures_parts import NothingToDrawError
-from rag_lab.analysis.figures_tables import heatmap, scores
-from rag_lab.analysis.figures_tradeoff import tradeoff
+from rag_lab.analysis.figures.context import context
+from rag_lab.analysis.figures.parts import NothingToDrawError
+from rag_lab.analysis.figures.tables import heatmap, scores
+from rag_lab.analysis.figures.tradeoff import tradeoff
 from rag_lab.analysis.results import Results
 from rag_lab.analysis.style import Chart
 from rag_lab.errors import InputError, suggest

@@ -1,0 +1,1 @@
+"""A judge against labels: agreement, and corrected means."""

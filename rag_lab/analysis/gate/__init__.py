@@ -1,0 +1,1 @@
+"""Holding results to floors, ceilings and a baseline."""

@@ -1,0 +1,1 @@
+"""Judging the judge: drawing a sheet, reading its labels, and measuring agreement and bias."""
