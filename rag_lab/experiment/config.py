@@ -214,7 +214,7 @@ def _override(data: dict[str, Any], key: str, value: Any) -> None:
     if name not in Settings.model_fields and (not any_name or key in ("max_cost_usd", "requests_per_minute")):
         known = [*Settings.model_fields, *Experiment.model_fields, *(f"limits.{each}" for each in Limits.model_fields)]
         raise InputError(f"Unknown key '{key}'. {suggest(key, known)}")
-    if isinstance(grid := data.get("grid"), Mapping):
+    if isinstance(grid := data.get("grid"), Mapping) and not isinstance(value, list):
         data["grid"] = {axis: values for axis, values in grid.items() if axis != name}
     if data.get("variants") and isinstance(data["variants"], Mapping | list):
         for variant in data["variants"].values() if isinstance(data["variants"], Mapping) else data["variants"]:

@@ -138,4 +138,4 @@ def test_a_race_breaks_ties_by_cost_and_gives_survivors_the_same_questions():
             seen[runner] += questions
 
     assert race(list(seen), range(90), 1 / 3, advance, lambda runner: (0, -runner)) == [7, 6]
-    assert seen[7] == seen[6] and seen[0] == seen[7][:10] and sum(map(len, seen.values())) == 240
+    assert seen[7] == seen[6] and seen[0] == seen[7][:15] and sum(map(len, seen.values())) == 240
