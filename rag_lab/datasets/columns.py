@@ -79,10 +79,7 @@ def match_columns(table: Table, chosen: Mapping[str, str], *, outputs: bool) -> 
         key(column) for column in table.columns
     }
     if not outputs and not retrieved:  # beside retrieved contexts, an answer is a system's and not the right one
-        take(
-            "reference",
-            ["answer", "output", "a", "回答", "回答文", "回答内容", "答え"],
-        )
+        take("reference", ["answer", "output", "a", "回答", "回答文", "回答内容", "答え"])
     if not any(re.search(r"://|\.pdf", str(row.get("references", ""))) for row in table.rows[:20]):
         take("reference", ["references"])
     take("source", NAMES["source"])

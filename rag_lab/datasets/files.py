@@ -45,6 +45,11 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
+def refuse_large(cells: int, origin: str) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(f"{origin} is over the limit of {MAX_CELLS:,} cells. Split it, or drop columns.")
+
+
 def decode(data: bytes, name: object) -> str:
     with suppress(UnicodeDecodeError):  # left to guess, the library takes some short UTF-8 for Shift_JIS
         if b"\0" not in data:

@@ -160,7 +160,7 @@ def _from_parquet(data: bytes, origin: str) -> Table:
 
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
-        _refuse_large(file.metadata.num_rows * len(file.schema_arrow), origin)
+        files.refuse_large(file.metadata.num_rows * len(file.schema_arrow), origin)
         rows = file.read().to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{origin} is not a readable Parquet file ({error}). Export it again.") from None
@@ -191,7 +191,7 @@ def _from_delimited(text: str, origin: str, wanted: set[str]) -> Table:
     first = _header(heads[delimiter], wanted)[1]
     if heads[delimiter] and len(heads[delimiter][first]) == 1:
         delimiter = "\x1f"  # one column: its commas are text
-    _refuse_large(text.count(delimiter) + text.count("\n"), origin)
+    files.refuse_large(text.count(delimiter) + text.count("\n"), origin)
     grid: Grid = []
     problem = None
     try:
@@ -259,8 +259,3 @@ def _from_grid(grid: Grid, origin: str, wanted: set[str]) -> Table:
 def _refuse_repeats(names: list[str], origin: str) -> None:
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"{origin} has two columns named '{repeated[0]}'. Rename one.")
-
-
-def _refuse_large(cells: int, origin: str) -> None:
-    if cells > files.MAX_CELLS:
-        raise InputError(f"{origin} is over the limit of {files.MAX_CELLS:,} cells. Split it, or drop columns.")

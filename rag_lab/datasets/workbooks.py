@@ -12,7 +12,7 @@ from typing import Any, Self
 from rag_lab.datasets import files
 from rag_lab.errors import InputError
 
-MAX_CELL_LENGTH = 32_767
+MAX_CELL_LENGTH, MAX_ROWS = 32_767, 1 << 20
 
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
@@ -45,10 +45,9 @@ class Workbook:
         with self._reading():
             for row in sheet.iter_rows(max_row=rows):
                 cells += len(row) + 1
-                if cells > files.MAX_CELLS or len(grid) > 1 << 20:
-                    raise InputError(
-                        f"{self._path}: the sheet '{name}' is over the limit of {files.MAX_CELLS:,} cells."
-                    )
+                files.refuse_large(cells, f"{self._path}: the sheet '{name}'")
+                if len(grid) > MAX_ROWS:
+                    raise InputError(f"{self._path}: the sheet '{name}' is over Excel's limit of {MAX_ROWS:,} rows.")
                 grid.append([_shown(cell) for cell in row])
         return grid
 
@@ -63,8 +62,7 @@ class Workbook:
                 "Open the file in a spreadsheet and save it, or store the cell as text."
             )
         width = max(map(len, grid), default=0)
-        if width * len(grid) > files.MAX_CELLS:
-            raise InputError(f"{self._path}: the sheet '{name}' is over the limit of {files.MAX_CELLS:,} cells.")
+        files.refuse_large(width * len(grid), f"{self._path}: the sheet '{name}'")
         for row in grid:
             row += [None] * (width - len(row))
         for area in _MERGED.findall(xml):  # a category merged down several rows belongs to each

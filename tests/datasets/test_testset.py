@@ -63,6 +63,14 @@ def test_a_set_survives_import_and_export(home, name):
     assert read_cases(name)[60].references == ('["a", "b"]',)
 
 
+@pytest.mark.parametrize("copy", [rag_lab.import_questions, rag_lab.export_questions])
+def test_a_file_is_never_written_over_itself(home, copy):
+    (home / "own.csv").write_text("question,note\nWhy?,mine\n")
+    with pytest.raises(InputError, match="Name another"):
+        copy("own.csv", home / "own.csv")
+    assert "mine" in (home / "own.csv").read_text()
+
+
 def test_review_keeps_the_users_own_fields(home):
     (home / "s.jsonl").write_text('{"id": "0001", "question": "a", "note": "mine", "draft": true}\n')
     add_cases("s.jsonl", [Case("", "b", draft=True), Case("", "c", draft=True)])
