@@ -81,13 +81,15 @@ def extent(results: Results) -> str:
 
 
 def metric_order(results: Results) -> list[str]:
-    """Most telling first, since a terminal has room for few. `answered` always follows faithfulness."""
-    answers, retrieval = answer_metrics(results), retrieval_metrics(results)
-    first = [results.study.objective.metric or "", *retrieval[:2], *answers[:1], "faithfulness", *answers]
-    names = [name for name in dict.fromkeys([*first, *results.metrics]) if name in results.metrics]
-    if "answered" in names and (beside := [name for name in ("faithfulness", *answers) if name in names]):
+    """The user's order. The metrics that rag-lab adds move up from the end, where a terminal has no room for them."""
+    names = list(results.metrics)
+    beside = [name for name in ("faithfulness", *answer_metrics(results)) if name in names]
+    if "answered" in names and beside:
         names.remove("answered")
         names.insert(names.index(beside[0]) + 1, "answered")
+    if "recall@k" in names:
+        at = names.index("recall@k")
+        names.insert(min(at, names.index("faithfulness") + 2 if "faithfulness" in names else 1), names.pop(at))
     return names
 
 
@@ -133,7 +135,7 @@ def _one_run(line: Line) -> list[str]:
 
 
 def _many_runs(results: Results, lines: list[Line]) -> list[str]:
-    """The columns that fit, and below them a second table where faithfulness or the objective would be lost."""
+    """The columns that fit, and below them more tables where one of the most telling metrics would be lost."""
     numbers = ["#", "", *(f"{line.number}†" if line.run.dropped else f"{line.number}" for line in lines)]
     labels = _labels(results, lines)
     if len(labels) > 5:
@@ -143,14 +145,15 @@ def _many_runs(results: Results, lines: list[Line]) -> list[str]:
     measures = [key for key in _HEADINGS if key in lines[0].cells and key != "latency_p95"]
     right = [[*_HEADINGS[key], *(line.cells[key].mean for line in lines)] for key in measures]
     names = metric_order(results)
-    needed = names.index("faithfulness") + 2 if "faithfulness" in names else 3
+    telling = {results.study.objective.metric, *retrieval_metrics(results)[:2], *answer_metrics(results)[:1]}
+    telling |= {*names[:3], "faithfulness", "answered"}
     tables: list[list[list[str]]] = [[numbers, *left, *right]]
     for at, name in enumerate(names):
         column = _metric_column(name, [line.cells[name] for line in lines])
         beside = names[at + 1 : at + 2] if name == "faithfulness" and "answered" in names else []
         wanted = [column, *(_metric_column(other, [line.cells[other] for line in lines]) for other in beside)]
         if sum(max(map(columns_wide, texts)) + 2 for texts in tables[-1] + wanted) > WIDTH + 2:
-            if at >= needed:
+            if telling.isdisjoint(names[at:]):
                 return [*_stacked(tables), textwrap.fill(f"Also measured: {', '.join(names[at:])}.", WIDTH)]
             tables.append([numbers])
         tables[-1].insert(len(tables[-1]) - (len(right) if len(tables) == 1 else 0), column)

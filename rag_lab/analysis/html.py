@@ -2,7 +2,7 @@
 HTML from templates/, with users' text escaped.
 
 A template extends base.html and fills the blocks `title` and `content`. It renders as a whole page, or with
-`fragment=True` as a piece for `_repr_html_`. The formatting functions below are also filters.
+`fragment=True` as a piece for `_repr_html_`. Several of the formatting functions below are also filters.
 """
 
 import base64
@@ -61,9 +61,21 @@ def counted(count: int, noun: str) -> str:
 
 def amount(name: str, value: float | None) -> str:
     """A summary column's value, in that column's unit."""
-    if name.startswith("latency_p"):
+    if name == "latency" or name.startswith("latency_p"):
         return seconds(value)
     return dollars(value) if name.endswith("_usd") else number(value, 0 if name == "context_chars" else 3)
+
+
+def show(name: str, value: float, *, sign: bool = False) -> str:
+    """As `amount`, for what may be a difference."""
+    if pd.isna(value):
+        return ABSENT
+    text = amount(name, size := abs(round(value, 10)))
+    return text if not size else f"-{text}" if value < 0 else f"+{text}" if sign else text
+
+
+def roughly(count: int) -> str:
+    return f"about {float(f'{count:.2g}'):,.0f}"
 
 
 def ticks(text: str) -> Markup:
@@ -82,7 +94,7 @@ _ENVIRONMENT = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_ENVIRONMENT.filters |= {show.__name__: show for show in (number, signed, percent, seconds, dollars, ticks, data_uri)}
+_ENVIRONMENT.filters |= {each.__name__: each for each in (number, signed, percent, dollars, roughly, ticks, data_uri)}
 
 
 def render(template: str, *, fragment: bool = False, **context: Any) -> str:

@@ -1,12 +1,30 @@
 """Intervals for a mean that stay honest on few, skewed or identical scores. See docs/statistics.md."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 Bounds = tuple[float, float]
+
+
+class Interval(NamedTuple):
+    """An estimate and its 95% interval; NaN where there is none."""
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+
+    @classmethod
+    def of_mean(cls, values: np.ndarray, bounds: Bounds | None) -> Self:
+        return cls(float(values.mean()), *mean_interval(values, bounds)) if len(values) else cls()
+
+    def named(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def __str__(self) -> str:
+        return "unknown" if math.isnan(self.value) else f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
 def mean_interval(values: np.ndarray, bounds: Bounds | None, confidence: float = 0.95) -> Bounds:

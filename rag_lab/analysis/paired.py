@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from rag_lab.analysis.intervals import Bounds, pool
+from rag_lab.analysis.intervals import Bounds, Interval, pool
 
 ALPHA = 0.05
 POWER = 0.8
@@ -56,6 +56,10 @@ class Paired:
             (side if side.doubt(0) < tail else side.reaching(self.far_reach)).lower_end(tail) for side in self._sides
         )
         return max(min(low, self.difference), -self.span), min(max(-negated_high, self.difference), self.span)
+
+    @property
+    def estimate(self) -> Interval:
+        return Interval(self.difference, *self.interval())
 
     def detectable(self, alpha: float = ALPHA, n: int | None = None) -> float:
         """The smallest true difference that `n` questions like these would show four times in five."""
@@ -109,6 +113,11 @@ def paired(before: np.ndarray, after: np.ndarray, bounds: Bounds | None) -> Pair
     chance = 1 / (int(np.count_nonzero((np.abs(moves) > 0).any(axis=1))) + 1)
     reach, far_reach = (largest + (limit - largest) * share for share in (chance, min(1, CAUTION * chance)))
     return Paired(differences, reach, far_reach, span)
+
+
+def out_of_reach(needed: int, n: int) -> bool:
+    """Whether a difference needs more questions than anyone who has `n` of them would gather."""
+    return needed > max(10_000, 10 * n)
 
 
 def holm(p_values: Sequence[float] | np.ndarray, counted: Sequence[bool] | None = None) -> np.ndarray:

@@ -131,6 +131,13 @@ class Results:
             for key, at in groups.items()
         }
 
+    def require_passages(self) -> None:
+        if self.passages.empty and any(map(len, self.cases["passage_ids"])):
+            raise InputError(
+                f"These results of '{self.study.name}' were saved without their passages, as a gate's baseline is. "
+                "Name that run by its --out folder or its MLflow id."
+            )
+
     def only(self, run_id: str) -> "Results":
         """One run, with the passages that it used."""
         cases = pd.concat([self.rows(run_id), self.rows(run_id, held_back=True)], ignore_index=True)

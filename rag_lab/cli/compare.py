@@ -15,6 +15,8 @@ def compare(
     ] = None,
     metrics: Annotated[str | None, typer.Option(metavar="A,B", help="Compare only these metrics.")] = None,
     judge_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Add this judge's win rate.")] = None,
+    requests_per_minute: options.RequestsPerMinute = None,
+    max_cost_usd: options.MaxCost = None,
     out: options.Out = None,
 ) -> None:
     """Compare two runs, or two sweeps, question by question."""
@@ -22,5 +24,6 @@ def compare(
 
     folder = workspace.output_folder(out, "compare")
     parameters = {"before": before, "after": after, "metrics": metrics, "judge_model": judge_model, "out": folder}
-    execute("compare", parameters, folder)
+    limits = {"requests_per_minute": requests_per_minute, "max_cost_usd": max_cost_usd}
+    execute("compare", {**parameters, "limits": limits}, folder)
     typer.echo(f"\nReport: {folder / 'report.html'}")

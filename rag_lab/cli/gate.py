@@ -17,6 +17,8 @@ def gate(
         Path, typer.Option(metavar="FILE", help="The JSON report. A Markdown summary is written beside it.")
     ] = Path("eval_report.json"),
     sets: options.Sets = None,
+    columns: options.Columns = None,
+    sheet: options.Sheet = None,
     out: options.Out = None,
     fresh: options.Fresh = False,
 ) -> None:
@@ -25,7 +27,7 @@ def gate(
 
     report = gating.gate(
         file,
-        sets,
+        options.overrides(sets, columns, sheet),
         threshold=threshold,
         baseline=baseline,
         save_baseline=save_baseline,

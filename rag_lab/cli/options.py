@@ -21,6 +21,8 @@ JudgeMethod = Annotated[str | None, Option("--judge", metavar="METHOD", help="lo
 JudgeModel = Annotated[str | None, Option(metavar="MODEL", help="Such as gemini:NAME or openai:NAME.")]
 Embedder = Annotated[str | None, Option(metavar="MODEL", help="The judge's embedding model.")]
 Rubric = Annotated[Path | None, Option(metavar="FILE", help="Your own rubric, for judge_score.")]
+RequestsPerMinute = Annotated[float | None, Option(help="Call the model no faster than this.")]
+MaxCost = Annotated[float | None, Option(help="Stop before spending more than this.")]
 
 
 def overrides(sets: list[str] | None, columns: list[str] | None, sheet: str | None) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib import dates
 
 from rag_lab.analysis import html, style
-from rag_lab.analysis.intervals import mean_interval
+from rag_lab.analysis.intervals import Interval
 from rag_lab.errors import InputError
 from rag_lab.monitoring import promoting, replay
 from rag_lab.monitoring.settings import DEFAULT_NAME, Watch
@@ -101,7 +101,7 @@ def _timeline(points: np.ndarray, counts: pd.DataFrame) -> pd.DataFrame:
     for start in np.arange(first // step * step, last + 1, step):
         values = points[(points[:, 0] // step == start // step) & ~np.isnan(points[:, 1]), 1]
         volume = counts[counts["time"] // step == start // step].groupby("name")["amount"].sum()
-        quality = (values.mean() if len(values) else np.nan, *mean_interval(values, (0, 1)))
+        quality = Interval.of_mean(values, (0, 1))
         rows.append((start, start + step, volume.get("observed", 0), volume.get("judged", 0), len(values), *quality))
     line = pd.DataFrame(rows, columns=["start", "end", "observed", "judged", "n", "mean", "low", "high"])
     return line.assign(**{edge: pd.to_datetime(line[edge], unit="s", utc=True) for edge in ("start", "end")})

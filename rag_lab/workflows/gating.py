@@ -111,8 +111,8 @@ def _save_baseline(result: Result, folder: Path) -> Check:
     """Without the passages and the judge's reasons, which are most of the bytes."""
     if failing := [name for name in result.metrics if result.summary[f"{name}_failed"].any()]:
         return Check("baseline", "baseline", "open", f"No baseline was saved: scores failed in {', '.join(failing)}.")
-    prose = [f"{name}_{kind}" for name in result.metrics for kind in ("reason", "claims")]
-    cases = result.cases.assign(**{column: "" for column in prose if column in result.cases})
+    blanks = {f"{name}_{kind}": blank for name in result.metrics for kind, blank in (("reason", ""), ("claims", "[]"))}
+    cases = result.cases.assign(**{column: blank for column, blank in blanks.items() if column in result.cases})
     replace(result, cases=cases, passages=result.passages.iloc[:0]).save(folder)
     return Check("baseline", "baseline", "passed", f"Saved the baseline in {folder}. Commit that folder.")
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from rag_lab import background
-from rag_lab.analysis.calibration.corrected import Interval
+from rag_lab.analysis.intervals import Interval
 from rag_lab.analysis.matching import Match
 from rag_lab.errors import InputError, MeasurementError
 from rag_lab.metrics.pairwise import Preference, prefer
@@ -24,7 +24,9 @@ class WinRate:
     choices: list[Preference]
 
     @classmethod
-    def judged(cls, match: Match, judge: str) -> Self:
+    def judged(cls, match: Match, judge: str, models: Models) -> Self:
+        match.before.results.require_passages()
+        match.after.results.require_passages()
         before, after = (
             answers_in(rows, side.results.passages)
             for rows, side in zip(match.rows(), (match.before, match.after), strict=True)
@@ -32,9 +34,8 @@ class WinRate:
         if not all(any(output.answer is not None for _, output in side) for side in (before, after)):
             raise InputError("A win rate needs answers, and a run has none. Leave out --judge-model.")
         pairs = [(case, old, new) for (case, old), (_, new) in zip(before, after, strict=True)]
-        with Models() as models:
-            chat = models.chat(judge)
-            choices = background.run(background.each(lambda pair: prefer(*pair, chat), pairs, "Pairing"))
+        chat = models.chat(judge)
+        choices = background.run(background.each(lambda pair: prefer(*pair, chat), pairs, "Pairing"))
         if all(each.score.value is None for each in choices):
             raise MeasurementError(f"The win rate could not be measured: {choices[0].score.reason}.")
         return cls(match, judge, choices)

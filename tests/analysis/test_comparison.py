@@ -37,6 +37,13 @@ def test_unclear_says_what_it_would_take():
     assert change["detectable"] > change["difference"] == pytest.approx(0.05)
     assert 250 < change["questions_needed"] < 400  # 2.8 squared x 0.1 / 0.05 squared is 314
     assert "would need about" in repr(Comparison.of(before, after))
+    assert f">about {round(change['questions_needed'], -1)}<" in Comparison.of(before, after).html()
+
+
+def test_a_tiny_difference_asks_for_no_more_questions():
+    comparison = Comparison.of(one({"mrr@5": [0.2, 0.8] * 20}), one({"mrr@5": [0.805, 0.205] * 20}))
+    assert "too small to matter or to measure" in repr(comparison)
+    assert "too small to measure" in comparison.html()
 
 
 def test_the_correction_covers_all_the_metrics():
@@ -123,6 +130,12 @@ def test_sweeps_are_matched_on_their_settings():
     assert "no match in the other sweep: 2" in comparison.html()
     with pytest.raises(InputError, match="same k"):
         Comparison.of(sweep("v1", {1: half, 3: half}), sweep("v2", {5: half, 9: half}))
+
+
+def test_the_forest_plot_keeps_the_ends_of_long_japanese_names():
+    runs = [made_run("検索の設定" * 15 + end, {"hit@1": [0, 1]}) for end in "甲乙丙"]
+    labels = [label.get_text() for label in Comparison.of(made_results(*runs)).plot().axes[0].get_yticklabels()]
+    assert [label[-1] for label in labels] == ["乙", "丙"]
 
 
 def test_one_study_compares_each_run_with_its_first():

@@ -6,6 +6,7 @@ import pytest
 
 from rag_lab.analysis.diagnosis import TRY_NEXT, diagnose, worst_rows
 from rag_lab.errors import InputError
+from rag_lab.metrics.claims import split_claims
 from tests.analysis.made_results import FAILED, made_results, made_run
 
 SCORES = {"faithfulness": 1, "answer_f1": 1, "abstained": 0}
@@ -42,6 +43,21 @@ def test_each_bad_case_gets_the_first_cause_that_applies():
     expected = {f"{at:04}": cause for at, (cause, _) in enumerate(CASES) if cause}
     assert dict(zip(diagnosis.cases["case_id"], diagnosis.cases["cause"], strict=True)) == expected
     assert set(expected.values()) == set(TRY_NEXT)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "is_bad"),
+    [
+        ("Of the 13 days, 3 days carry over.", "3 days", False),
+        ("年間１０日です。", "10日", False),
+        ("It is 3.", "3", False),
+        ("It is 2.5 days.", "5 days", True),
+        ("It is 3,000.", "3", True),
+    ],
+)
+def test_an_answer_that_holds_the_whole_reference_is_not_wrong(answer, reference, is_bad):
+    results = made_results(run_of("a", [{"answer_f1": 0.2, "answer": answer, "reference": reference}]))
+    assert len(diagnose(results).cases) == is_bad
 
 
 def test_counts_follow_each_runs_k_and_leave_out_held_back_questions():
@@ -99,6 +115,29 @@ def test_one_question_in_full_marks_evidence_and_unsupported_claims(diagnosis):
     assert '10日です。<span class="unsupported">&lt;b&gt;繰越&lt;/b&gt;も可。</span>' in page
     assert "<script>" not in page
     assert "休暇は[[年10日です。]]申請制" in repr(case)
+
+
+@pytest.mark.parametrize(
+    ("answer", "marked"),
+    [
+        ("You get leave [1]. You get **30 days** [2] of it [3].", "You get **30 days** [2] of it"),
+        (
+            "- You get a desk.\n- You get a [car](https://example.com/car) too.",
+            "You get a [car](https://example.com/car) too",
+        ),
+        ("休暇は10日です[1]。休暇は**繰越**[2]もできます。", "休暇は**繰越**[2]もできます"),
+    ],
+)
+def test_a_claim_is_marked_despite_citations_and_markdown(answer, marked):
+    texts = [*split_claims(answer), "You get something that the answer never says."]
+    claims = [{"text": text, "supported": not at, "reason": ""} for at, text in enumerate(texts)]
+    run = made_run("a", {"faithfulness": [0.5]}, answer=answer, faithfulness_claims=json.dumps(claims))
+    assert [text for text, is_marked in diagnose(made_results(run)).show().answer if is_marked] == [marked]
+
+
+def test_a_quote_is_highlighted_in_an_outside_passage_despite_white_space():
+    run = made_run("a", {"recall@5": [1]}, evidence=json.dumps([{"quote": "a\n  passage"}]))
+    assert diagnose(made_results(run)).show().passages[0].pieces == [("A passage", True), (".", False)]
 
 
 def test_an_unknown_question_or_run_is_refused(diagnosis):

@@ -37,6 +37,10 @@ def test_a_floor(scores, floor, status):
     assert gate(one(scores), at_least={"faithfulness": floor}).exit_status == status
 
 
+def test_a_near_miss_shows_the_digits_that_differ():
+    assert "0.7196, under the floor of 0.72." in repr(gate(one([0.7196] * 3), at_least={"faithfulness": 0.72}))
+
+
 @settings(max_examples=30)
 @given(st.lists(st.tuples(st.sampled_from([0, 0.5, 1]), st.booleans()), min_size=2, max_size=15), st.floats(0, 1))
 def test_failed_scores_never_change_a_verdict_only_withhold_it(scores, limit):

@@ -37,6 +37,12 @@ def test_a_small_lead_among_many_is_unclear_and_says_how_many_questions_would_te
     assert (found.verdict, found.best.name, len(found.tied)) == ("unclear", "run 7", 23)
     assert 1000 < found.questions_needed < 6000
     assert "picking the best of 24" in words(found)
+    assert "would take about" in words(found)
+
+
+def test_a_tiny_lead_asks_for_no_more_questions():
+    found = recommend(made_results(f1_run("a", [0.2, 0.8] * 20), f1_run("b", [0.805, 0.205] * 20)))
+    assert "A lead of 0.005 over a is too small to matter or to measure" in words(found)
 
 
 def test_a_lead_that_holds_between_two_runs_does_not_hold_for_the_pick_of_twenty():

@@ -48,6 +48,26 @@ def test_a_large_grid_fits_the_terminal_and_keeps_answered_beside_faithfulness()
     assert "the 20 best by faithfulness of 24 runs" in text
 
 
+def headings(*metrics, **study):
+    runs = [
+        made_run(f"{size}", {name: [0, 1, 1] for name in metrics}, settings={"chunk_size": size, "k": size // 100})
+        for size in (200, 400)
+    ]
+    lines = summary_text(made_results(*runs, **study)).splitlines()
+    return [[word for word in line.split() if word in metrics] for line in lines if line.startswith("#")]
+
+
+def test_the_terminal_keeps_the_users_order_of_metrics():
+    first, *rest = headings("recall@5", "faithfulness", "answer_f1", "recall@k", "answered", "abstained")
+    assert first[:3] == ["recall@5", "faithfulness", "answered"]
+    assert {"answer_f1", "recall@k"} <= {name for table in (first, *rest) for name in table}
+    assert headings("mrr@10", "ndcg@10", "recall@5") == [["mrr@10", "ndcg@10", "recall@5"]]
+
+
+def test_the_terminal_shows_an_objective_that_is_listed_last():
+    assert headings(*(f"hit@{depth}" for depth in range(1, 10)), objective="hit@9")[-1][-1] == "hit@9"
+
+
 def test_the_report_is_self_contained_and_users_text_stays_text():
     results = made_sweep({"k": [1, 5], "prompt_version": ["<script>{{x}}", "b"]}, name="<i>n", notes=("<u>note",))
     page = render_report(results, charts(results), recommend(results))

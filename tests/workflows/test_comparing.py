@@ -28,6 +28,11 @@ def test_runs_by_result_name_id_and_folder_and_whole_sweeps(home):
     client, run_id = Store().client, json.loads((home / "out/comparison.json").read_bytes())["run_id"]
     assert client.get_run(run_id).data.metrics["recall_at_5_difference"] == pytest.approx(recall["difference"])
     assert {file.path for file in client.list_artifacts(run_id)} == {"comparison.csv", "forest.png", "report.html"}
+    four, logged = (
+        {"chunk_size": "40 → 400", "k": "5", "prompt_version": "none", "model": "none"},
+        client.get_run(run_id),
+    )
+    assert four.items() <= logged.data.tags.items() and four.items() <= logged.data.params.items()
 
     second = rag_lab.sweep(RETRIEVAL, grid | {"chunker": "fixed"})
     table = rag_lab.compare("first", second, "recall@5").table.query("metric == 'recall@5'")
@@ -45,5 +50,5 @@ def test_runs_by_result_name_id_and_folder_and_whole_sweeps(home):
 
 
 def test_the_notebook_runs_with_its_defaults(home):
-    executed = execute("compare", {}, home)
-    assert "chunk_size: 100 -> 400" in executed.read_text(encoding="utf-8")
+    execute("compare", {}, home)
+    assert "chunk_size: 100 -> 400" in (home / "compare.ipynb").read_text(encoding="utf-8")

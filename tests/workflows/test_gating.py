@@ -43,6 +43,20 @@ def test_a_saved_baseline_pairs_with_a_sample_and_catches_a_regression(command, 
     assert "recall@5" in [check["metric"] for check in report["checks"] if not check["passed"]]
 
 
+def test_what_needs_passages_refuses_a_baseline(command, api, home):
+    (home / "own.csv").write_text("asked,reference\nHow much leave do I get?,27 days\nWho approves travel?,A manager\n")
+    own = ("--set", "questions=own.csv", "--column", "question=asked", "--set", "gate.at_least={}")
+    assert command(KEYLESS, *own, "--save-baseline", "base", "--out", "whole")[0] == 0
+    assert rag_lab.compare("base", "whole").questions == 2
+    for use in (
+        lambda: rag_lab.compare("base", "whole", judge_model="openai:judge"),
+        lambda: rag_lab.label("base", metric="answer_f1"),
+        lambda: rag_lab.load("base").diagnose().show(),
+    ):
+        with pytest.raises(InputError, match="without their passages"):
+            use()
+
+
 def test_overall_failed_scores_and_a_refusing_provider(command, api):
     small = (GEMINI, "--set", "sample=4", "--set", "metrics=[recall@5]")
     status, report = command(*small, "--threshold", "0")
@@ -74,7 +88,7 @@ def test_bad_input_replaces_an_earlier_pass(command, home):
 @pytest.mark.parametrize(
     ("overrides", "options", "message"),
     [
-        ({"gate": {}}, {}, "nothing to check"),
+        ({"gate": {"at_least": {}, "at_most": {}}}, {}, "nothing to check"),
         ({"gate.at_least": {"faithfullness": 1}}, {}, "Did you mean 'faithfulness'"),
         ({"gate.at_most": {"latency": 1}}, {}, "latency_p95"),
         ({"gate.max_drop": {"abstained": 0.1}}, {}, "not a metric that can drop"),

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import rag_lab
@@ -20,3 +23,23 @@ def test_compare_adds_a_win_rate_and_counts_the_pairs_that_failed(api, home, mlf
     api.configure(fault="prose")
     with pytest.raises(rag_lab.MeasurementError, match="could not be measured"):
         rag_lab.compare(before, after, judge_model="openai:another")
+
+
+def test_one_budget_covers_all_the_pairs_of_runs(api, home, mlflow_client):
+    def build(style):
+        return lambda question: {"answer": f"It is {style}.", "contexts": []}
+
+    study = {"pipeline": build, "questions": [{"question": "Box?", "reference": "x"}], "metrics": "answer_f1"}
+    rag_lab.sweep(study | {"grid": {"style": [f"style {n}" for n in range(8)]}}, out="styles")
+    api.configure(scripted=[("Box?", {"reasoning": "why", "winner": "tie"})])
+    # A pair of runs takes two requests, of 0.1 to 0.4 dollars each.
+    spending = {"limits": {"max_cost_usd": 1}, "prices": {"openai:judge": {"input": 1000}}}
+    with pytest.raises(rag_lab.MeasurementError, match="Stopped at the budget"):
+        rag_lab.compare("styles", judge_model="openai:judge", **spending)
+    assert 2 <= api.requests() <= 10
+
+    api.configure()
+    arguments = ["compare", "styles", "--judge-model", "openai:judge", "--max-cost-usd", "1"]
+    done = subprocess.run([sys.executable, "-m", "rag_lab", *arguments], capture_output=True, text=True)
+    assert (done.returncode, api.requests()) == (2, 0)
+    assert "the price of openai:judge is unknown" in done.stderr

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from rag_lab.analysis.calibration.corrected import Interval
+from rag_lab.analysis.intervals import Interval
 
 Verdict = Literal["trusted", "rough", "untrusted", "unclear"]
 Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]

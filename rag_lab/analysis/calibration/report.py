@@ -12,7 +12,8 @@ import pandas as pd
 
 from rag_lab.analysis import html
 from rag_lab.analysis.calibration.agreement import FEWEST, Agreement, Verdict
-from rag_lab.analysis.calibration.corrected import Corrected, Interval
+from rag_lab.analysis.calibration.corrected import Corrected
+from rag_lab.analysis.intervals import Interval
 from rag_lab.analysis.results import MetricInfo
 
 if TYPE_CHECKING:
@@ -119,10 +120,13 @@ class Calibration:
         confusion = self.agreement.confusion if self.agreement.rarer else {}
         return counts | ends | {"threshold": self.threshold} | confusion
 
+    @property
+    def about(self) -> dict[str, str | None]:
+        return {"metric": self.metric.name, "judge": self.metric.judge, "labelled_by": self.labelled_by}
+
     def json(self) -> str:
-        about = {"metric": self.metric.name, "judge": self.metric.judge, "labelled_by": self.labelled_by}
         numbers = {name: None if math.isnan(value) else value for name, value in self.numbers.items()}
-        found = {**about, "verdict": self.verdict, **numbers, "notes": self.notes, "run_id": self.run_id}
+        found = {**self.about, "verdict": self.verdict, **numbers, "notes": self.notes, "run_id": self.run_id}
         return json.dumps(found, indent=1, ensure_ascii=False)
 
     def disagreements(self, count: int = 10) -> pd.DataFrame:

@@ -8,13 +8,12 @@ from typing import Literal
 import numpy as np
 
 from rag_lab.analysis.matching import Match
-from rag_lab.analysis.paired import ALPHA, ROUNDING, Paired, holm, paired
+from rag_lab.analysis.paired import ALPHA, ROUNDING, Paired, holm, out_of_reach, paired
 from rag_lab.analysis.scores import Scores, mean_of_means, paired_at_extreme
+from rag_lab.analysis.standings import SAME_WITHIN, TIMING_NOISE
 
 COSTS = {"latency": "latency", "cost_per_answer_usd": "answer_cost_usd", "context_chars": "context_chars"}
 """What an answer takes, of which less is better, and its column in `cases`."""
-LATENCY_SHARE, LATENCY_SECONDS = 0.1, 0.001
-"""A machine's load moves every timing of a run together, which pairing cannot see. Smaller changes get no verdict."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,10 @@ class Change:
     note: str
     """Why there is no verdict, where it is not for want of questions."""
     runs: str
+
+    @property
+    def is_negligible(self) -> bool:
+        return out_of_reach(self.questions_needed or 0, self.n)
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,7 @@ def _conclude(trial: _Trial, p_value: float, p_at_worst: float, alpha: float) ->
     return Change(
         trial.metric,
         *trial.means,
-        test.difference,
-        *test.interval(),
+        *test.estimate,
         p_value=float(p_value),
         verdict=("better" if (test.difference > 0) == trial.higher_is_better else "worse") if clear else "unclear",
         n=test.n,
@@ -131,6 +133,7 @@ def _timing_obstacle(match: Match, before: float, after: float) -> str:
     first, second = (side.run.tags.get("timing_host", "") for side in (match.before, match.after))
     if not first or first != second or ", " in first:
         return "The runs were not timed on the same host."
-    if abs(after - before) <= max(LATENCY_SHARE * before, LATENCY_SECONDS):
+    # A machine's load moves every timing of a run together, which pairing cannot see.
+    if abs(after - before) <= max((SAME_WITHIN - 1) * before, TIMING_NOISE):
         return "Timings within 10% or 1 ms of each other get no verdict."
     return ""

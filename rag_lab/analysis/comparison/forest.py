@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from textwrap import shorten
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from rag_lab.analysis.comparison.changes import Change
+from rag_lab.analysis.display import shorten
 from rag_lab.analysis.results import MetricInfo
 from rag_lab.analysis.style import BLUE, GREY, INK, RED, Chart
 
@@ -45,7 +45,7 @@ def _draw(axes: Axes, changes: list[Change], *, relative: bool, several: bool) -
         axes.plot(ends, [row, row], color=colour, linewidth=2)
         axes.plot(change.difference / scale, row, marker, color=colour, markersize=6)
         axes.text(1.01, row, change.verdict, transform=axes.get_yaxis_transform(), color=colour, va="center", size=9)
-    labels = [f"{c.metric}, {shorten(c.runs, 60, placeholder='…')}" if several else c.metric for c in changes]
+    labels = [f"{c.metric}, {shorten(c.runs, 60)}" if several else c.metric for c in changes]
     axes.set_yticks(range(len(changes)), labels)
     axes.set(ylim=(len(changes) - 0.3, -0.7), xlim=(-1.08 * reach, 1.08 * reach))
     axes.axvline(0, color=INK, linewidth=0.8)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from rag_lab.analysis import html
 from rag_lab.analysis.comparison.changes import COSTS, Change, find_changes, paired_means
+from rag_lab.analysis.html import render, roughly, show
 from rag_lab.analysis.matching import Match, match_runs, match_variants
 from rag_lab.analysis.paired import paired
 from rag_lab.analysis.results import MetricInfo, Results
@@ -93,7 +93,7 @@ class Comparison:
                 first, second = before.values[inside], after.values[inside]
                 test = paired(first, second, after.bounds)
                 means = paired_means(first, second)
-                lines.append((group, int(inside.sum()), name, test.n, *means, test.difference, *test.interval()))
+                lines.append((group, int(inside.sum()), name, test.n, *means, *test.estimate))
         columns = [by, "questions", "metric", "n", "before", "after", "difference", "low", "high"]
         return pd.DataFrame(lines, columns=columns)
 
@@ -128,8 +128,8 @@ class Comparison:
         by_name = {match.name: match for match in self.matches}
         strongest = dict.fromkeys(change.runs for change in sorted(self.changes, key=lambda c: c.p_uncorrected))
         detailed = [by_name[name] for name in list(strongest)[:MOST_DETAILED]]
-        context = {"comparison": self, "detailed": detailed, "show": show, "roughly": _roughly, "top": _top_passage}
-        return html.render("comparison.html", fragment=fragment, **context)
+        context = {"comparison": self, "detailed": detailed, "show": show, "top": _top_passage}
+        return render("comparison.html", fragment=fragment, **context)
 
     def _repr_html_(self) -> str:
         return self.html(fragment=True)
@@ -157,30 +157,16 @@ class Comparison:
         return "\n\n".join(filter(None, [*parts, "\n".join(self.notes), self.sentence]))
 
 
-def show(metric: str, value: float, *, sign: bool = False) -> str:
-    """A value in its metric's unit."""
-    if np.isnan(value):
-        return html.ABSENT
-    size = abs(round(value, 10))
-    text = {"latency": html.seconds, "cost_per_answer_usd": html.dollars}.get(metric, html.number)(size)
-    text = f"{size:,.0f}" if metric == "context_chars" else text
-    return text if not size else f"-{text}" if value < 0 else f"+{text}" if sign else text
-
-
 def _explain(change: Change) -> str:
     """What a reader needs beside `unclear`."""
-    if change.note or change.verdict != "unclear":
+    if change.note:
         return change.note
     text = f"{change.n:,} questions can show a difference of {show(change.metric, change.detectable)}"
-    if needed := change.questions_needed:
-        text += f"; the one seen would need {_roughly(needed)}" if needed > change.n else "; this one fell just short"
+    if change.is_negligible:
+        text += "; the one seen is too small to matter or to measure"
+    elif needed := change.questions_needed:
+        text += f"; the one seen would need {roughly(needed)}" if needed > change.n else "; this one fell just short"
     return text + "."
-
-
-def _roughly(count: int | None) -> str:
-    if not count:
-        return html.ABSENT
-    return f"about {float(f'{count:.2g}'):,.0f}" if count < 1e6 else "over a million"
 
 
 def _top_passage(results: Results, passage_ids: Sequence[object] | None) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,15 @@ import pandas as pd
 
 from rag_lab.analysis.html import number, render
 from rag_lab.analysis.results import Results, Run
+from rag_lab.datasets.quotes import QuoteFinder
+from rag_lab.records import Document
+from rag_lab.text import UNSPACED
 
 Pieces = list[tuple[str, bool]]
 """A text cut into consecutive pieces, each marked or not."""
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_MOST_SKIPPED = 30
+"""Words of citations and links that may stand inside one claim."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ class CaseView:
 
 
 def view_case(results: Results, run: Run, series: pd.Series, try_next: str | None) -> CaseView:
+    results.require_passages()
     row = _present(series)
     evidence, claims = json.loads(row.get("evidence", "[]")), json.loads(row.get("faithfulness_claims", "[]"))
     answer, ids = row.get("answer", ""), list(row.get("passage_ids", ()))
@@ -62,7 +70,7 @@ def view_case(results: Results, run: Run, series: pd.Series, try_next: str | Non
         cause=row.get("cause"),
         try_next=try_next,
         reference=row.get("reference"),
-        answer=_cut(answer, [_find(answer, claim["text"]) for claim in claims if not claim["supported"]]),
+        answer=_cut(answer, [_find_claim(answer, claim["text"]) for claim in claims if not claim["supported"]]),
         claims=claims,
         evidence=[(_source(item), item.get("quote")) for item in evidence],
         passages=[_view_passage(_present(passages.loc[at]), evidence) for at in ids],
@@ -102,16 +110,24 @@ def _view_passage(passage: dict[str, Any], evidence: list[dict[str, Any]]) -> Pa
             offset = int(passage["start"])
             spans += [(start - offset, end - offset) for doc, start, end in item["places"] if doc == passage["doc_id"]]
         elif item.get("quote"):
-            spans.append(_find(text, item["quote"]))
+            spans += [(start, end) for _, start, end in QuoteFinder([Document("", text)]).find(item["quote"])]
         elif not item.get("places") and item.get("doc_id") == passage.get("doc_id"):
             named |= item.get("page") in (None, passage.get("page"))
     pieces = _cut(text, spans)
     return PassageView(_source(passage), pieces, named or any(marked for _, marked in pieces))
 
 
-def _find(text: str, part: str) -> tuple[int, int]:
-    start = text.find(part)
-    return (start, start + len(part)) if start >= 0 else (0, 0)
+def _find_claim(answer: str, claim: str) -> tuple[int, int]:
+    """The shortest stretch that holds the claim's words in order: a judge leaves out citations and Markdown."""
+    if (start := answer.find(claim)) >= 0:
+        return start, start + len(claim)
+    wanted, words, spans = _WORD.findall(claim.casefold()), list(_WORD.finditer(answer)), []
+    for at, first in enumerate(words):
+        if [first[0].casefold()] == wanted[:1]:
+            near = iter(words[at : at + len(wanted) + _MOST_SKIPPED])
+            *_, last = (next((word for word in near if word[0].casefold() == each), None) for each in wanted)
+            spans += [(first.start(), last.end())] if last else []
+    return min(spans, key=lambda span: span[1] - span[0], default=(0, 0))
 
 
 def _cut(text: str, spans: list[tuple[int, int]]) -> Pieces:

@@ -1,5 +1,6 @@
 """Why each bad case went wrong: the first stage that failed it, and the setting to try next."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from rag_lab.analysis.html import render
 from rag_lab.analysis.recommendation import recommend
 from rag_lab.analysis.results import Results, Run, decision_scores
 from rag_lab.errors import InputError, suggest
+from rag_lab.text import normalize
 
 TRY_NEXT = {
     "pipeline failed": "mend the error in the `failure` column",
@@ -31,6 +33,8 @@ TRY_NEXT = {
 # The first of these that was measured says whether an answer is right.
 _PASS_MARKS = {"answer_correctness": 0.5, "judge_score": 0.75, "judge_passed": 0.5, "answer_f1": 0.5, "exact_match": 1}
 _RUNS_SHOWN = 40
+_JOINED = re.compile(r"(?<=[a-z0-9])(?=[a-z0-9])|(?<=\d[.,])(?=\d)|(?<=\d)(?=[.,]\d)")
+"""A position inside a word or a number."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -171,9 +175,12 @@ def _wrong(rows: pd.DataFrame, candidates: NDArray[np.bool_]) -> NDArray[np.bool
 
 
 def _holds(answer: str, reference: str) -> bool:
-    """Whether the reference stands in the answer, and not as part of another word or number ("3" in "13")."""
-    before, found, after = answer.lower().partition(reference.lower() or "\0")
-    return bool(found) and not any(edge.isascii() and edge.isalnum() for edge in (before[-1:], after[:1]))
+    """Whether the reference stands in the answer, and not as part of another word or number ("3" in "13" or "2.3")."""
+    answer, reference = normalize(answer), normalize(reference)
+    at = answer.find(reference) if reference else -1
+    while at >= 0 and (_JOINED.match(answer, at) or _JOINED.match(answer, at + len(reference))):
+        at = answer.find(reference, at + 1)
+    return at >= 0
 
 
 def _cause_codes(rows: pd.DataFrame, k: float | NDArray[np.float64]) -> NDArray[np.int_]:

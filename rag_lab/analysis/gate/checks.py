@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from rag_lab.analysis.comparison.report import show
 from rag_lab.analysis.goals import GateRules
+from rag_lab.analysis.html import show
 from rag_lab.analysis.matching import Match, Side, match_runs
 from rag_lab.analysis.paired import ALPHA, Paired, holm, paired
 from rag_lab.analysis.results import Results
@@ -57,10 +57,12 @@ def _check_limit(side: Side, name: str, kind: Kind, limit: float) -> Check:
         return mean >= limit - TOLERANCE if kind == "at_least" else mean <= limit + TOLERANCE
 
     status: Status = "open" if meets(least) != meets(most) else "passed" if meets(value) else "failed"
-    unit = "latency" if name.startswith("latency_p") else "cost_per_answer_usd" if name.endswith("_usd") else name
+    seen, asked = show(name, value), show(name, limit)
+    if seen == asked and not meets(value):  # never "0.720, under the floor of 0.720"
+        seen, asked = f"{value:.9g}", f"{limit:.9g}"
     bound, breach = ("floor", "under") if kind == "at_least" else ("ceiling", "over")
     relation = {"passed": "which meets", "failed": breach, "open": "but could lie on either side of"}[status]
-    reason = f"{name} is {show(unit, value)}, {relation} the {bound} of {show(unit, limit)}. {remark}"
+    reason = f"{name} is {seen}, {relation} the {bound} of {asked}. {remark}"
     return Check(name, kind, status, reason.strip(), value, limit, side.run.name)
 
 

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from rag_lab.analysis.comparison.report import show
 from rag_lab.analysis.gate.checks import Check
+from rag_lab.analysis.html import show
 from rag_lab.analysis.results import Results
 from rag_lab.analysis.summary import MEASURES
 from rag_lab.workspace import replacing

@@ -15,7 +15,7 @@ from rag_lab.analysis.intervals import Bounds
 from rag_lab.analysis.paired import ALPHA, Paired, paired
 from rag_lab.analysis.recommendation.wording import explain
 from rag_lab.analysis.results import MetricInfo, Results, Run
-from rag_lab.analysis.scores import Scores
+from rag_lab.analysis.scores import Scores, paired_at_extreme
 from rag_lab.analysis.standings import (
     SAME_WITHIN,
     TIMING_NOISE,
@@ -217,21 +217,16 @@ def _leads(results: Results, name: str, best: Run, others: list[Run], alpha: flo
         rows = results.rows(run.run_id, held_back=held)
         other_ids = pd.Index(rows["case_id"])
         at = np.arange(len(ids)) if ids.equals(other_ids) else ids.get_indexer(other_ids)
-        ours, theirs = _taken(whole, at[at >= 0]), _taken(_oriented(results, name, rows), at >= 0)
+        ours, theirs = whole.take(at[at >= 0]), _oriented(results, name, rows).take(at >= 0)
         seen = paired(theirs.values, ours.values, ours.bounds)
-        if not (ours.failures or theirs.failures):
-            least, most = seen.interval(1 - alpha)
-        elif ours.bounds:
-            least = paired(theirs.filled(high=True), ours.filled(high=False), ours.bounds).interval(1 - alpha)[0]
-            most = paired(theirs.filled(high=False), ours.filled(high=True), ours.bounds).interval(1 - alpha)[1]
+        if ours.failures or theirs.failures:
+            lowest, highest = (paired_at_extreme(theirs, ours, rise=rise) for rise in (False, True))
+            least = lowest.interval(1 - alpha)[0] if lowest else -math.inf
+            most = highest.interval(1 - alpha)[1] if highest else math.inf
         else:
-            least, most = -math.inf, math.inf
+            least, most = seen.interval(1 - alpha)
         leads.append(Lead(run, seen, least, most))
     return leads
-
-
-def _taken(scores: Scores, at: np.ndarray) -> Scores:
-    return Scores(scores.values[at], scores.failed[at], scores.bounds)
 
 
 def _cheapest(best: Run, tied: list[Lead], costs: pd.DataFrame) -> tuple[Lead | None, str | None]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rag_lab.analysis.html import amount, between, counted, number, signed
+from rag_lab.analysis.html import amount, between, counted, number, roughly, signed
+from rag_lab.analysis.paired import out_of_reach
 from rag_lab.analysis.results import Run
 from rag_lab.analysis.standings import counts_refusals, direction, standings
 
@@ -114,12 +115,12 @@ def _standing(found: "Recommendation", name: str, best: Run) -> Iterator[tuple[s
     gap = number(lead.seen.difference)
     if not found.tied:
         yield "Next", f"{profile(lead.run)} It is {gap} behind ({between(lead.least, lead.most)})."
-    elif found.questions_needed and lead.seen.difference > 0:
-        needed = f"{float(f'{found.questions_needed:.2g}'):,.0f}"
-        yield (
-            "To tell",
-            f"A lead of {gap} over {lead.run.name} would take about {needed} questions, not {lead.seen.n:,}.",
-        )
+    elif (needed := found.questions_needed) and lead.seen.difference > 0:
+        opening = f"A lead of {gap} over {lead.run.name}"
+        if out_of_reach(needed, lead.seen.n):
+            yield "To tell", f"{opening} is too small to matter or to measure: choose on cost, or by another metric."
+        else:
+            yield "To tell", f"{opening} would take {roughly(needed)} questions, not {lead.seen.n:,}."
     elif not lead.seen.difference:
         yield "To tell", f"The tied runs have the same mean {name}: choose on cost, or by another metric."
 

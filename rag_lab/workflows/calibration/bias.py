@@ -8,9 +8,8 @@ import numpy as np
 from scipy import special
 
 from rag_lab import background
-from rag_lab.analysis.calibration.corrected import Interval
 from rag_lab.analysis.calibration.report import Check
-from rag_lab.analysis.intervals import Bounds
+from rag_lab.analysis.intervals import Bounds, Interval
 from rag_lab.analysis.paired import paired
 from rag_lab.metrics.claims import is_refusal
 from rag_lab.metrics.pairwise import Preference, prefer
@@ -46,8 +45,7 @@ def position(choices: Sequence[Preference]) -> Check:
     leans = np.array([each.lean for each in choices if each.lean is not None])
     found = paired(np.zeros(len(leans)), leans, (0, 1))
     text = f"Asked in both orders, it changed its verdict on {np.count_nonzero(leans)} pairs. The first place gains"
-    effect = Interval(found.difference, *found.interval())
-    return _check("position", text, effect, found.n, sum(each.score.failed for each in choices))
+    return _check("position", text, found.estimate, found.n, sum(each.score.failed for each in choices))
 
 
 def self_preference(judge: str | None, models: Sequence[str | None], labels: np.ndarray, scores: np.ndarray) -> Check:
@@ -76,7 +74,7 @@ def _padded(output: Output) -> Output:
 
 def _shift(name: str, text: str, before: list[Score], after: list[Score], bounds: Bounds | None) -> Check:
     found = paired(_values(before), _values(after), bounds)
-    return _check(name, text, Interval(found.difference, *found.interval()), found.n, _failures(before, after))
+    return _check(name, text, found.estimate, found.n, _failures(before, after))
 
 
 def _repeats(first: list[Score], second: list[Score]) -> Check:

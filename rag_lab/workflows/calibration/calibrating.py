@@ -1,7 +1,6 @@
 """Judging the judge: against people's labels, or against another method of judging."""
 
 import random
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +11,9 @@ import pandas as pd
 
 from rag_lab import workspace
 from rag_lab.analysis.calibration.agreement import agreement, between_people, verdict_despite_failures
-from rag_lab.analysis.calibration.corrected import Corrected, Interval, corrected_mean
+from rag_lab.analysis.calibration.corrected import Corrected, corrected_mean
 from rag_lab.analysis.calibration.report import Calibration
 from rag_lab.analysis.paired import paired
-from rag_lab.datasets.tables import write_table
 from rag_lab.errors import InputError, MeasurementError
 from rag_lab.experiment.config import Overrides, keys_from_keywords, read_experiment
 from rag_lab.experiment.plan import FOUR_TAGS, plan_runs
@@ -27,6 +25,7 @@ from rag_lab.workflows.calibration.labelling import numbered
 from rag_lab.workflows.calibration.labels import Labelled
 from rag_lab.workflows.calibration.record import remember
 from rag_lab.workflows.calibration.scores import Judging, Scored
+from rag_lab.workflows.publishing import publish
 
 _SOURCES = {"people": "people", "model": "a model", "simulation": "a simulation"}
 _JUDGE_PASS_MARK = 0.75
@@ -195,7 +194,7 @@ def _absences(table: pd.DataFrame, opening: str) -> list[str]:
 
 def _gap(given: _Labels, scored: Scored) -> str:
     found = paired(given.marks.to_numpy()[:, 0], scored.shares[given.marks.index].to_numpy(), (0, 1))
-    return f"This judge's mean minus {given.source}'s is {Interval(found.difference, *found.interval())}."
+    return f"This judge's mean minus {given.source}'s is {found.estimate}."
 
 
 def _settings(judging: Judging) -> dict[str, Any]:
@@ -208,16 +207,14 @@ def _settings(judging: Judging) -> dict[str, Any]:
 
 
 def _publish(found: Calibration, writer: RunWriter, settings: Mapping[str, Any]) -> Calibration:
-    files = {"agreement.json": found.json().encode(), "report.html": found.html().encode()}
-    about = {"metric": found.metric.name, "judge": found.metric.judge, "labelled_by": found.labelled_by}
-    with tempfile.TemporaryDirectory() as scratch:  # `out` may hold other files, which must not be uploaded
-        for folder in (found.folder, Path(scratch)):
-            write_table(found.rows.to_dict("records"), folder / "judged.csv")  # type: ignore[arg-type]
-            for name, content in (files | {"agreement.png": found.plot().png}).items():
-                with workspace.replacing(folder / name) as path:
-                    path.write_bytes(content)
-        tags = {**settings, **about, "verdict": found.verdict}
-        run_id = writer.log_report(found.metric.name, "calibration", tags, found.numbers, Path(scratch))
+    files = {
+        "agreement.json": found.json(),
+        "agreement.png": found.plot().png,
+        "judged.csv": found.rows.to_dict("records"),
+        "report.html": found.html(),
+    }
+    tags = {**settings, **found.about, "verdict": found.verdict}
+    run_id = publish(writer, found.metric.name, "calibration", tags, found.numbers, files, found.folder)
     found = replace(found, run_id=run_id)
     (found.folder / "agreement.json").write_text(found.json(), encoding="utf-8")
     return found

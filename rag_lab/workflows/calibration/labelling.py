@@ -85,7 +85,9 @@ def label(
         raise InputError(f"{path} exists, and may hold labels. Name another file.")
     if size < 2 or not 1 <= people <= 20 or seed < 0:
         raise InputError("A sheet needs a size of 2 or more, 1 to 20 people, and a seed of 0 or more.")
-    results = load(source)[run] if run else load(source)
+    results = load(source)
+    results.require_passages()
+    results = results[run] if run else results
     names = [name for name, each in results.metrics.items() if not each.parts]
     metric = metric or next((name for name in names if results.metrics[name].judge), names[0])
     if metric not in names:
