@@ -2,7 +2,7 @@
 
 import typer
 
-from rag_lab.cli import calibrate, compare, data, evaluate, gate, promote, workspace
+from rag_lab.cli import calibrate, compare, data, evaluate, gate, workspace
 
 app = typer.Typer(
     help="Sweep, score, compare and gate RAG pipelines.",
@@ -21,5 +21,4 @@ app.command()(gate.gate)
 app.command()(calibrate.label)
 app.command()(calibrate.calibrate)
 app.command()(workspace.ui)
-data.app.command()(promote.promote)
 app.add_typer(data.app, name="data")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rag_lab.cli.options import Columns, Sheet
+from rag_lab.cli.options import Columns, MaxCost, RequestsPerMinute, Sheet
 from rag_lab.errors import InputError
 
 app = typer.Typer(help="Build and keep a test set.", no_args_is_help=True, rich_markup_mode=None)
@@ -113,8 +113,8 @@ def synthesize(
     two_documents: Annotated[float, Option(help="The share that need two documents.")] = 0.2,
     unanswerable: Annotated[float, Option(help="The share that the corpus does not answer.")] = 0.15,
     seed: int = 0,
-    requests_per_minute: float | None = None,
-    max_cost_usd: float | None = None,
+    requests_per_minute: RequestsPerMinute = None,
+    max_cost_usd: MaxCost = None,
 ) -> None:
     """Have a model draft questions. They stay out of evaluations until you accept them."""
     from rag_lab.workflows.synthesizing import synthesize
@@ -132,6 +132,25 @@ def synthesize(
     for case in drafts:
         typer.echo(f"{case.id}  {case.question}  ->  {case.references[0] if case.references else '(unanswerable)'}")
     typer.echo(f"Added {_count(drafts, 'draft')} to {out}. Review them, then run `rag-lab data accept {out} ID...`.")
+
+
+@app.command()
+def promote(
+    out: Out,
+    name: Annotated[str, Option(help="The monitor's name.")] = "production",
+    limit: Annotated[int, Option(help="The most drafts to add.")] = 20,
+) -> None:
+    """Add the questions that a monitor saw answered badly, as drafts."""
+    from rag_lab.monitoring import promoting
+    from rag_lab.monitoring.alerts import excerpt
+
+    drafts = promoting.promote(out, name, limit=limit)
+    for case in drafts:
+        typer.echo(f"{case.id}  {excerpt(case.question)}")
+    if drafts:
+        typer.echo(f"Added to {out}. Give each draft a reference, then run `rag-lab data accept {out} ID...`.")
+    else:
+        typer.echo(f"No bad answer has a question that is new to {out}.")
 
 
 @app.command()

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+from rag_lab.datasets.checking import wording
 from rag_lab.datasets.testset import add_cases, read_set
 from rag_lab.errors import InputError
 from rag_lab.monitoring.settings import DEFAULT_NAME
 from rag_lab.monitoring.store import Store, worst
 from rag_lab.records import Case
-from rag_lab.text import RUNS, normalize
+from rag_lab.text import terms
 
 
 def promote(out: str | Path, name: str = DEFAULT_NAME, *, limit: int = 20) -> list[Case]:
@@ -20,20 +21,16 @@ def promote(out: str | Path, name: str = DEFAULT_NAME, *, limit: int = 20) -> li
         raise InputError(f"The limit must be 1 or more, not {limit}.")
     store, destination = Store(name), str(Path(out).expanduser().resolve())
     store.watch()
-    known, drafts, seen = {_wording(case.question) for case in read_set(out)} | {""}, list[Case](), []
+    known, drafts, seen = {wording(case.question) for case in read_set(out)}, list[Case](), []
     with store.open(writing=False) as db:
         for record in worst(db, -1, not_in=destination):
-            if (wording := _wording(record.question)) not in known:
+            if terms(record.question) and wording(record.question) not in known:
                 if len(drafts) == limit:
                     break
-                known.add(wording)
+                known.add(wording(record.question))
                 drafts.append(Case("", record.question, source=f"monitor:{name}:{record.request_id}", draft=True))
             seen.append((record.key, record.time, destination))
     added = add_cases(out, drafts) if drafts else []
     with store.open() as db:
         db.executemany("INSERT INTO promotions VALUES (?, ?, ?)", seen)
     return added
-
-
-def _wording(question: str) -> str:
-    return " ".join(run or word for run, word in RUNS.findall(normalize(question)))
