@@ -7,6 +7,8 @@ from hypothesis import settings
 import rag_lab  # noqa: F401  (turns the libraries' telemetry off)
 from tests import fake_api
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # PyTorch's threads crawl when parallel tests share the cores
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

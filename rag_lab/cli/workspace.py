@@ -31,4 +31,4 @@ def ui(port: int = 5000) -> None:
     # Job workers are not needed here, and would take over a gigabyte.
     environment = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **os.environ, "MLFLOW_BACKEND_STORE_URI": store.uri}
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, command, environment)
+    os.execve(sys.executable, [*command, "--uvicorn-opts", "--no-access-log"], environment)

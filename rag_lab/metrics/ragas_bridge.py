@@ -111,7 +111,7 @@ class _Prewritten:
         if key not in self._frames:
             before, _, after = self._prompt.to_string(data).rpartition(filled)
             self._frames[key] = before, after
-        return filled.join(self._frames[key])
+        return str(filled).join(self._frames[key])
 
 
 def _fields(data: Any) -> Iterator[tuple[str, Any]]:

@@ -15,7 +15,7 @@ from rag_lab.records import Document, Passage
 # A line break inside a sentence, as PDFs have. The splitter would rank it above the end of a sentence.
 _WRAPPED_LINE = re.compile(r"(?<=[^\s.!?:。！？|])\n(?=[^\s#*|>•・-])(?!\d+[.)] )")
 
-_AFTER_HEADING = re.compile(r"^(#{1,6} .*)\n\n", re.MULTILINE)
+_HEADING = re.compile(r"^#{1,6} .*\n+", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +60,8 @@ def chunk(documents: Sequence[Document], settings: Settings, tokenizer: Any = No
 
 
 def _mend_breaks(text: str) -> str:
-    """Text of the same length in which wrapped lines are joined, and a heading belongs to its paragraph."""
-    return _AFTER_HEADING.sub(r"\1 \n", _WRAPPED_LINE.sub(" ", text))
+    """Text of the same length in which wrapped lines are joined, and a heading runs on into its text."""
+    return _WRAPPED_LINE.sub(" ", _HEADING.sub(lambda heading: heading.group().replace("\n", " "), text))
 
 
 def _windows(text: str, size: int, overlap: int, tokenizer: Any) -> list[tuple[int, int]]:

@@ -14,6 +14,7 @@ from rag_lab.tracking.store import Store
 from rag_lab.tracking.traces import TraceWriter
 
 _WRITER = "rag_lab.writer"
+_OPEN_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}  # else, seeing traces, the UI hides the runs
 
 
 def _now() -> int:
@@ -28,7 +29,7 @@ class Clerk:
     def open(self, experiment: str) -> None:
         """Also closes the runs that a killed process on this host left running."""
         self._store = Store()
-        self._client, self._experiment_id = self._store.client, self._store.experiment_id(experiment)
+        self._client, self._experiment_id = self._store.client, self._store.experiment_id(experiment, _OPEN_ON_RUNS)
         with self._store.reporting_errors():
             for run in self._client.search_runs([self._experiment_id], "attributes.status = 'RUNNING'"):
                 host, _, pid = run.data.tags.get(_WRITER, "").rpartition(":")

@@ -70,7 +70,8 @@ def _readable(rows: pd.DataFrame, results: Results, passages: pd.DataFrame) -> p
         "\n\n".join(f"[{n}] {name}\n{texts[name]}" for n, name in enumerate(ids, 1)) for ids in rows["passage_ids"]
     ]
     scores = [name for name in results.metrics if name in rows]
-    table = rows[["case_id", "question", "answer", "reference", "cause", *scores]].assign(passages=joined)
+    # The UI shows the first four columns until more are asked for.
+    table = rows.assign(passages=joined)[["question", "answer", "cause", "passages", "reference", *scores, "case_id"]]
     return table.dropna(axis="columns", how="all")
 
 

@@ -35,11 +35,11 @@ class Store:
                     _follow_move(database)
                 self.client = MlflowClient(self.uri)
 
-    def experiment_id(self, name: str) -> str:
+    def experiment_id(self, name: str, tags: dict[str, str] | None = None) -> str:
         with self.reporting_errors(), FileLock(workspace.state("mlflow.lock")):
             found = self.client.get_experiment_by_name(name)
             if found is None:
-                return self.client.create_experiment(name, None if self.is_served else _artifact_root())
+                return self.client.create_experiment(name, None if self.is_served else _artifact_root(), tags)
         if found.lifecycle_stage != "active":
             raise InputError(
                 f"The MLflow experiment '{name}' was deleted. Choose another `name`, or bring it back with "

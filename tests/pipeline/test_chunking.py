@@ -51,6 +51,11 @@ def test_a_heading_stays_with_its_paragraph():
     assert pieces("Old topic.\n\n# Pay\n\nIt is monthly.", chunk_size=22) == ["Old topic.", "# Pay\n\nIt is monthly."]
 
 
+def test_a_heading_is_never_a_chunk_of_its_own():
+    text = "# Money\n\n## Pay\n\nIt is monthly. It comes on the last day."
+    assert pieces(text, chunk_size=40) == ["# Money\n\n## Pay\n\nIt is monthly.", "It comes on the last day."]
+
+
 def test_fixed_windows_overlap_and_none_keeps_the_document():
     assert pieces("abcdefghij", chunker="fixed", chunk_size=4, chunk_overlap=1) == ["abcd", "defg", "ghij"]
     assert pieces("abcdefghij", chunker="none", chunk_size=4) == ["abcdefghij"]
