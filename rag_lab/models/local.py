@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rag_lab import progress
 from rag_lab.cache import digest
 from rag_lab.errors import InputError, ReplyError
 from rag_lab.executor import install_hint
@@ -33,7 +34,10 @@ def revision(name: str) -> str:
 
     try:
         config = try_to_load_from_cache(name, "config.json")
-        return Path(config if isinstance(config, str) else hf_hub_download(name, "config.json")).parent.name
+        if not isinstance(config, str):
+            progress.note(f"Downloading hf:{name}. This happens once.")
+            config = hf_hub_download(name, "config.json")
+        return Path(config).parent.name
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot download the model hf:{name}, and no folder has that name. "
