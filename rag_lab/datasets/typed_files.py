@@ -1,5 +1,6 @@
 """The small files that users type: experiments, rubrics and prompts."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ from rag_lab.errors import InputError
 
 MAX_YAML_CHARACTERS = 1_000_000
 MAX_YAML_VALUES = 200_000
+_ODD_SYNTAX = re.compile(
+    r"^ *(?:[\u3000\xa0]+\w+[:：]|[a-z_]+(?:：|:[\u3000\xa0]))", re.MULTILINE
+)  # from an IME or a web page
 
 
 class _Loader(yaml.SafeLoader):
@@ -61,6 +65,11 @@ def read_yaml(path: Path) -> Any:
 def parse_yaml(text: str, origin: str) -> Any:
     if len(text) > MAX_YAML_CHARACTERS:
         raise InputError(f"{origin} is over the limit of {MAX_YAML_CHARACTERS:,} characters for a YAML file.")
+    if odd := _ODD_SYNTAX.search(text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise InputError(
+            f"{origin} line {line} has a full-width or no-break character where YAML needs ': ' or a space."
+        )
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:

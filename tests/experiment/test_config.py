@@ -37,6 +37,8 @@ def test_overrides_fix_a_setting_make_an_axis_or_set_a_key(home):
     [
         (TEXT + "grid: {k: 1}", "line 7.*'grid' is given twice"),
         (TEXT + "\tsample: 3", "line 7: not valid YAML"),
+        (TEXT.replace("  k: 3", "\u3000k: 3"), "line 6 has a full-width"),
+        (TEXT.replace("corpus: ", "corpus："), "line 2 has a full-width"),
         ("- a list", "not an experiment"),
         (
             "a: &a [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1 or ''}, *a{n - 1 or ''}]\n" for n in range(1, 40)),
