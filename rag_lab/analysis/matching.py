@@ -111,7 +111,7 @@ def match_runs(before: Results, after: Results) -> list[Match]:
     if not matches:
         raise InputError(
             f"No run of '{before.study.name}' has the same {'name' if by_name else ', '.join(axes)} as a run of "
-            f"'{after.study.name}'. Name two single runs instead."
+            f"'{after.study.name}'. Name two single runs instead, such as '{before.runs[0].name}'."
         )
     return matches
 

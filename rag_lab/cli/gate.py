@@ -36,4 +36,6 @@ def gate(
         fresh=fresh,
     )
     typer.echo(f"{report}\n\nReport: {output} and {output.with_suffix('.md')}")
+    if report.exit_status == 1 and (folder := getattr(report.results, "folder", None)):
+        typer.echo(f"What went wrong, question by question: {folder / 'report.html'}")
     raise typer.Exit(report.exit_status)

@@ -49,6 +49,7 @@ _MAYBE_GOLD = ("context", "passages", "コンテキスト", "文脈")
 _MAYBE_FILES = (
     "file_name file document document_name source sources ファイル名 ファイル 文書名 文書 資料名 出典 参照元 根拠"
 )
+_MAYBE_QUOTES = "excerpt supporting_text 根拠 該当箇所 抜粋"
 
 
 def match_columns(table: Table, chosen: Mapping[str, str], *, outputs: bool) -> dict[str, str]:
@@ -75,6 +76,7 @@ def match_columns(table: Table, chosen: Mapping[str, str], *, outputs: bool) -> 
     take("evidence", ["references"], r"^\[\s*\{")
     if "evidence" not in found:
         take("doc_id", _MAYBE_FILES.split(), "" if "page" in found else FILE_NAME)
+        take("quote", _MAYBE_QUOTES.split(), re.compile(rf"(?s)^(?!.*{FILE_NAME.pattern})", re.IGNORECASE))
     retrieved = {key(name) for name in NAMES["contexts"] if name not in _MAYBE_GOLD} & {
         key(column) for column in table.columns
     }

@@ -1,7 +1,9 @@
 """Which questions an evaluation uses."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby, islice
 
 from rag_lab.errors import InputError, suggest
 from rag_lab.records import Case
@@ -47,13 +49,19 @@ def _labels(cases: Sequence[Case], field: str, names: Sequence[str]) -> set[str]
 
 
 def _sample(cases: list[Case], size: int, seed: int) -> list[Case]:
-    """Systematic sampling from a seeded order of strata: every case has the same chance, and every share is kept."""
+    """
+    Every case has the same chance, and every share is kept: the places are dealt out systematically over the strata.
 
-    def order(case: Case) -> tuple[bool, float, float]:
-        return case.answerable, _draw("stratum", seed, case.category), _draw("sample", seed, case.id)
+    Each stratum then gives its first cases in a seeded order, so a larger sample holds nearly all of a smaller one.
+    """
 
-    ordered, offset = sorted(cases, key=order), int(_draw("offset", seed) * len(cases))
-    picked = {ordered[(offset + step * len(cases)) // size].id for step in range(size)}
+    def stratum(case: Case) -> tuple[bool, float]:
+        return case.answerable, _draw("stratum", seed, case.category)
+
+    ordered = sorted(cases, key=lambda case: (stratum(case), _draw("sample", seed, case.id)))
+    offset = int(_draw("offset", seed) * len(cases))
+    places = Counter(stratum(ordered[(offset + step * len(cases)) // size]) for step in range(size))
+    picked = {case.id for key, group in groupby(ordered, stratum) for case in islice(group, places[key])}
     return [case for case in cases if case.id in picked]
 
 

@@ -120,8 +120,11 @@ class Runner:
             found.append(
                 f"Warning: {judge} judges its own answers, and models tend to favour their own. Use another judge."
             )
-        if any(metric.ranked for metric in self._metrics) and not self.inputs.targets.items:
-            found.append("No question has evidence, so the retrieval metrics do not apply.")
+        lacking = int((self.inputs.targets.items_per_question == 0).sum())
+        if lacking and any(metric.ranked for metric in self._metrics):
+            found.append(
+                f"Retrieval metrics leave out questions without evidence: {lacking:,} of {len(self.inputs.cases):,}."
+            )
         return found
 
     def _advance(self, trials: Sequence[Trial], rows: Sequence[int]) -> None:

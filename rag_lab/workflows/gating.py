@@ -84,7 +84,7 @@ def _gated_names(rules: GateRules) -> list[str]:
 
 
 def _with_gated_metrics(experiment: Experiment) -> Experiment:
-    """A metric that a rule names is measured, whether or not `metrics` lists it."""
+    """A metric that a rule names is measured, whether or not `metrics` lists it. Nothing is held back."""
     known = [*(metric.name for metric in lookup.resolve(experiment.metrics, experiment.folder)), *MEASURES]
     extra = [name for name in dict.fromkeys(_gated_names(experiment.gate)) if name not in known]
     for name in extra:
@@ -92,7 +92,7 @@ def _with_gated_metrics(experiment: Experiment) -> Experiment:
             lookup.resolve([name], experiment.folder)
         except InputError as error:
             raise InputError(f"gate: {error} Beside metrics, a limit can be on {', '.join(MEASURES)}.") from None
-    return experiment.model_copy(update={"metrics": [*experiment.metrics, *extra]})
+    return experiment.model_copy(update={"metrics": [*experiment.metrics, *extra], "holdout": 0})
 
 
 def _check_rules(runner: Runner, rules: GateRules, baseline: Results | None) -> None:

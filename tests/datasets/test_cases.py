@@ -178,3 +178,10 @@ def test_contexts_of_every_form():
 def test_anything_else_is_not_a_context(value):
     with pytest.raises(ValueError, match="context"):
         to_passages(value)
+
+
+def test_a_column_of_grounds_is_a_quote_unless_it_names_files():
+    (quoted,) = read_cases([{"質問": "休暇は？", "ファイル名": "規程.pdf", "根拠": "休暇は\n20日とする。"}])
+    (named,) = read_cases([{"質問": "休暇は？", "根拠": "規程.pdf"}])
+    assert quoted.evidence == (Evidence("規程.pdf", quote="休暇は\n20日とする。"),)
+    assert named.evidence == (Evidence("規程.pdf"),)

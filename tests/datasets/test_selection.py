@@ -45,3 +45,7 @@ def test_the_split_is_seeded_and_unmoved_by_new_questions():
     assert held != held_back_ids(CASES, 0.3, 1)
     copies = [Case(f"copy{case.id}", case.question.lower()) for case in CASES]
     assert held_back_ids(copies + CASES, 0.3, 0) == held | {f"copy{name}" for name in held}
+
+
+def test_a_larger_sample_holds_a_smaller_one_so_their_results_pair():
+    assert set(select(CASES, sample=20)) <= set(select(CASES, sample=60))

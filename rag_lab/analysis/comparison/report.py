@@ -128,7 +128,7 @@ class Comparison:
         by_name = {match.name: match for match in self.matches}
         strongest = dict.fromkeys(change.runs for change in sorted(self.changes, key=lambda c: c.p_uncorrected))
         detailed = [by_name[name] for name in list(strongest)[:MOST_DETAILED]]
-        context = {"comparison": self, "detailed": detailed, "show": show, "top": _top_passage}
+        context = {"comparison": self, "detailed": detailed, "show": show, "top": _telling_passage}
         return render("comparison.html", fragment=fragment, **context)
 
     def _repr_html_(self) -> str:
@@ -169,10 +169,10 @@ def _explain(change: Change) -> str:
     return text + "."
 
 
-def _top_passage(results: Results, passage_ids: Sequence[object] | None) -> str:
-    if not isinstance(passage_ids, list | np.ndarray) or not len(passage_ids):
-        return ""
-    return "".join(results.passages.loc[results.passages["passage_id"] == passage_ids[0], "text"][:1])
+def _telling_passage(results: Results, own: Sequence[str], others: Sequence[str]) -> str:
+    """The first passage that the other run was not given, or else the first."""
+    chosen = [*(name for name in own if name not in set(others)), *own][:1]
+    return "".join(results.passages.loc[results.passages["passage_id"].isin(chosen), "text"][:1])
 
 
 def _choose_metrics(match: Match, wanted: Sequence[str] | None) -> list[str]:

@@ -52,7 +52,7 @@ class CaseView:
         lines = [f"Question {self.case_id} ({self.run}): {self.question}", f"Cause: {self.cause or 'none'}"]
         lines += [f"Answer: {_bracketed(self.answer)}"] if self.answer else []
         lines += [f"Reference: {self.reference}"] if self.reference else []
-        lines += [f"Evidence in {source}: {quote or ''}" for source, quote in self.evidence]
+        lines += [f"Evidence in {source}" + (f": {quote}" if quote else "") for source, quote in self.evidence]
         lines += [f"{rank}. {p.source}: {_bracketed(p.pieces)}" for rank, p in enumerate(self.passages, 1)]
         return "\n".join([*lines, *self.remarks])
 

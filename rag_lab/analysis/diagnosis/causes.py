@@ -20,7 +20,7 @@ TRY_NEXT = {
     "answered although unanswerable": "a prompt_version that allows 'not found', or a min_score",
     "split across chunks": "a larger chunk_size, or some chunk_overlap",
     "ranked just below k": "a larger k, or a reranker",
-    "evidence never retrieved": "another retriever (hybrid, dense), or a rewriter",
+    "evidence never retrieved": "a larger chunk_size, another retriever (hybrid, dense), or a rewriter",
     "refused despite the evidence": "a less strict prompt_version, or a stronger model",
     "refused an answerable question": "add evidence to the test set, to tell search from generation",
     "retrieved but unfaithful": "a stricter prompt_version, or a stronger model",

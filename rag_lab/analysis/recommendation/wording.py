@@ -40,8 +40,10 @@ def explain(found: "Recommendation") -> Explanation:
         return Explanation("No recommendation: no run can be shown to meet the objective.", reasons)
     within, tied = _within(found), counted(len(found.tied), "other run")
     doubt = f"{tied} cannot be told from it" if found.tied else "it is behind on the held-back questions"
+    leads = found.confirmation.leads if found.confirmation else ()
+    unconfirmed = ", though the held-back questions do not confirm it" if any(each.least <= 0 for each in leads) else ""
     headline = {
-        "clear": f"Recommended: {best.name}. It is clearly the best on {name}{within}.",
+        "clear": f"Recommended: {best.name}. It is clearly the best on {name}{within}{unconfirmed}.",
         "unclear": f"No clear winner: {best.name} leads on {name}{within}, but {doubt}.",
         "trade-off": f"A trade-off: {best.name} has the best {name}, but pays for it in context.",
         "only": f"Recommended: {best.name}. No other run is within the limits and has a score.",
