@@ -12,9 +12,8 @@ from rag_lab.errors import InputError
 
 MAX_YAML_CHARACTERS = 1_000_000
 MAX_YAML_VALUES = 200_000
-_ODD_SYNTAX = re.compile(
-    r"^ *(?:[\u3000\xa0]+\w+[:：]|[a-z_]+(?:：|:[\u3000\xa0]))", re.MULTILINE
-)  # from an IME or a web page
+# Typed through an IME, or pasted from a web page.
+_ODD_SYNTAX = re.compile(r"^ *(?:[\u3000\xa0]+\w+[:：]|[a-z_]+(?:：|:[\u3000\xa0]))", re.MULTILINE)
 
 
 class _Loader(yaml.SafeLoader):
@@ -66,9 +65,9 @@ def parse_yaml(text: str, origin: str) -> Any:
     if len(text) > MAX_YAML_CHARACTERS:
         raise InputError(f"{origin} is over the limit of {MAX_YAML_CHARACTERS:,} characters for a YAML file.")
     if odd := _ODD_SYNTAX.search(text):
-        line = text.count("\n", 0, odd.start()) + 1
+        number = text.count("\n", 0, odd.start()) + 1
         raise InputError(
-            f"{origin} line {line} has a full-width or no-break character where YAML needs ': ' or a space."
+            f"{origin} line {number} has a full-width or no-break character where YAML needs ': ' or a space."
         )
     try:
         return yaml.load(text, _Loader)
