@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from rag_lab.analysis.goals import Objective
-from rag_lab.errors import InputError
+from rag_lab.errors import InputError, suggest
 from rag_lab.workspace import replacing
 
 
@@ -117,6 +117,13 @@ class Results:
         from rag_lab.analysis.summary import summarize
 
         return summarize(self)
+
+    def run(self, name: str) -> Run:
+        """By its id or its name."""
+        known = {run.name: run for run in self.runs} | {run.run_id: run for run in self.runs}
+        if name not in known:
+            raise InputError(f"There is no run '{name}'. {suggest(str(name), (run.name for run in self.runs))}")
+        return known[name]
 
     def rows(self, run_id: str, *, held_back: bool = False) -> pd.DataFrame:
         """One run's rows. Held-back questions stay out of everything but the final confirmation."""

@@ -12,7 +12,6 @@ from rag_lab.analysis.goals import Objective
 from rag_lab.analysis.report import render_report
 from rag_lab.analysis.results import Results
 from rag_lab.datasets.tables import write_table
-from rag_lab.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from rag_lab.analysis.style import Chart
@@ -58,10 +57,7 @@ class Result(Results):
 
     def __getitem__(self, run: str) -> "Result":
         """One run of a sweep, by its name or id."""
-        ids = {key: each.run_id for each in self.runs for key in (each.name, each.run_id)}
-        if run not in ids:
-            raise InputError(f"There is no run '{run}'. {suggest(str(run), (each.name for each in self.runs))}")
-        return Result.of(self.only(ids[run]))
+        return Result.of(self.only(self.run(run).run_id))
 
     def write_report(self, folder: Path) -> list[Path]:
         """Write summary.csv, the figures and report.html."""

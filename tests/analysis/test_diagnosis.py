@@ -45,6 +45,16 @@ def test_each_bad_case_gets_the_first_cause_that_applies():
     assert set(expected.values()) == set(TRY_NEXT)
 
 
+def test_part_marks_for_a_supported_paraphrase_are_not_unfaithfulness():
+    def claims(*verdicts):
+        return json.dumps([{"text": '"supported": false', "supported": each, "reason": ""} for each in verdicts])
+
+    verdicts = [claims(True, True), claims(True), claims(True, False)]
+    run = made_run("a", {"faithfulness": [0.9] * 3, "answer_f1": [1, 0, 1]}, faithfulness_claims=verdicts)
+    causes = diagnose(made_results(run)).cases.set_index("case_id")["cause"]
+    assert causes.to_dict() == {"0001": "faithful but wrong", "0002": "retrieved but unfaithful"}
+
+
 @pytest.mark.parametrize(
     ("answer", "reference", "is_bad"),
     [

@@ -68,8 +68,9 @@ class Diagnosis:
 
     def show(self, case_id: str | None = None, run: str | None = None) -> CaseView:
         """One question in full. By default, the recommended run's worst case of its commonest cause."""
-        found = self._run(run)
-        rows = worst_rows(self.results, found.run_id, len(self.results.cases))
+        results = self.results
+        found = (recommend(results).best or results.runs[0]) if run is None else results.run(run)
+        rows = worst_rows(results, found.run_id, len(results.cases))
         if case_id is not None:
             known, rows = rows["case_id"], rows[rows["case_id"] == str(case_id)]
             if rows.empty:
@@ -77,15 +78,7 @@ class Diagnosis:
         elif rows["cause"].notna().any():
             rows = rows[rows["cause"] == rows["cause"].value_counts().index[0]]
         row = rows.iloc[0]
-        return view_case(self.results, found, row, TRY_NEXT.get(row["cause"]))
-
-    def _run(self, name: str | None) -> Run:
-        if name is None:
-            return recommend(self.results).best or self.results.runs[0]
-        for run in self.results.runs:
-            if name in (run.run_id, run.name):
-                return run
-        raise InputError(f"There is no run '{name}'. {suggest(name, [run.name for run in self.results.runs])}")
+        return view_case(results, found, row, TRY_NEXT.get(row["cause"]))
 
     def table(self) -> pd.DataFrame:
         """The counts side by side: a row per run_id, a column per cause that occurs."""
@@ -133,7 +126,7 @@ def diagnose(results: Results) -> Diagnosis:
 def worst_rows(results: Results, run_id: str, count: int) -> pd.DataFrame:
     """A run's `count` worst questions: bad cases first, then by mean score. `cause` is null where all is well."""
     rows = results.rows(run_id)
-    codes = _cause_codes(rows, _depth(next(run for run in results.runs if run.run_id == run_id)))
+    codes = _cause_codes(rows, _depth(results.run(run_id)))
     total, scored = np.zeros(len(rows)), np.zeros(len(rows))
     for metric in results.metrics.values():
         if metric.higher_is_better is None or metric.name not in rows:
@@ -183,6 +176,12 @@ def _holds(answer: str, reference: str) -> bool:
     return at >= 0
 
 
+def _all_claims_supported(rows: pd.DataFrame) -> NDArray[np.bool_]:
+    """The local judge gives part marks, so a faithful paraphrase scores under 1."""
+    claims = rows.reindex(columns=["faithfulness_claims"]).iloc[:, 0].astype("str").str
+    return (claims.contains('"supported": true') & ~claims.contains('"supported": false')).to_numpy(bool)
+
+
 def _cause_codes(rows: pd.DataFrame, k: float | NDArray[np.float64]) -> NDArray[np.int_]:
     """Each row's position in TRY_NEXT, or -1 where all is well."""
     rank, faithfulness = _column(rows, "evidence_rank"), _column(rows, "faithfulness")
@@ -200,8 +199,8 @@ def _cause_codes(rows: pd.DataFrame, k: float | NDArray[np.float64]) -> NDArray[
         "evidence never retrieved": missed,
         "refused despite the evidence": refused & ~(np.isnan(rank) & np.isnan(recalled)),
         "refused an answerable question": refused,
-        "retrieved but unfaithful": faithfulness < 1,
-        "faithful but wrong": wrong & (faithfulness == 1),
+        "retrieved but unfaithful": (faithfulness < 1) & ~_all_claims_supported(rows),
+        "faithful but wrong": wrong & ~np.isnan(faithfulness),
         "wrong answer": wrong,
         "not scored": np.any(failed, axis=1),
     }
