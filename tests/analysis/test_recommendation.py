@@ -45,6 +45,12 @@ def test_a_tiny_lead_asks_for_no_more_questions():
     assert "A lead of 0.005 over a is too small to matter or to measure" in words(found)
 
 
+def test_equal_runs_have_no_leader():
+    runs = f1_run("a", [0.2, 0.8] * 20), f1_run("b", [0.8, 0.2] * 20), f1_run("c", [0.7, 0.2] * 20)
+    found = recommend(made_results(*runs))
+    assert "a ties for first on answer_f1" in words(found)
+
+
 def test_a_lead_that_holds_between_two_runs_does_not_hold_for_the_pick_of_twenty():
     leader, rest = f1_run("leader", hits(57)), [f1_run(f"run {at}", hits(50)) for at in range(19)]
     assert recommend(made_results(leader, rest[0])).verdict == "clear"

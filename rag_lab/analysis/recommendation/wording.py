@@ -42,9 +42,12 @@ def explain(found: "Recommendation") -> Explanation:
     doubt = f"{tied} cannot be told from it" if found.tied else "it is behind on the held-back questions"
     leads = found.confirmation.leads if found.confirmation else ()
     unconfirmed = ", though the held-back questions do not confirm it" if any(each.least <= 0 for each in leads) else ""
+    means = dict(zip((run.run_id for run in found.results.runs), standings(found.results, name)["value"], strict=True))
+    level = any(math.isclose(means[run.run_id], means[best.run_id]) for run in found.tied)
+    place = "ties for first" if level else "leads"
     headline = {
         "clear": f"Recommended: {best.name}. It is clearly the best on {name}{within}{unconfirmed}.",
-        "unclear": f"No clear winner: {best.name} leads on {name}{within}, but {doubt}.",
+        "unclear": f"No clear winner: {best.name} {place} on {name}{within}, but {doubt}.",
         "trade-off": f"A trade-off: {best.name} has the best {name}, but pays for it in context.",
         "only": f"Recommended: {best.name}. No other run is within the limits and has a score.",
     }[found.verdict]
