@@ -46,10 +46,14 @@ def chunk(documents: Sequence[Document], settings: Settings, tokenizer: Any = No
     elif settings.chunker == "fixed":
         spans = (_windows(text, size, overlap, tokenizer) for text in texts)
     else:
-        kind = MarkdownSplitter if settings.chunker == "markdown" else TextSplitter
-        splitter = kind.from_huggingface_tokenizer(tokenizer, size, overlap) if tokenizer else kind(size, overlap)
-        unwrapped = map(_mend_breaks, texts) if kind is TextSplitter else texts
-        spans = ([(at, at + len(piece)) for at, piece in splitter.chunk_indices(text)] for text in unwrapped)
+        plain, markdown = (
+            kind.from_huggingface_tokenizer(tokenizer, size, overlap) if tokenizer else kind(size, overlap)
+            for kind in (TextSplitter, MarkdownSplitter)
+        )
+        if settings.chunker == "markdown":
+            spans = (_sections(text, markdown, plain) for text in texts)
+        else:
+            spans = (_split(_mend_breaks(text), plain) for text in texts)
     places = (
         (index, start, end)
         for index, found in enumerate(spans)
@@ -57,6 +61,23 @@ def chunk(documents: Sequence[Document], settings: Settings, tokenizer: Any = No
         if texts[index][start:end].strip()
     )
     return Chunks(documents, np.fromiter(places, np.dtype((np.int64, 3))))
+
+
+def _split(text: str, splitter: Any, offset: int = 0) -> list[tuple[int, int]]:
+    return [(offset + at, offset + at + len(piece)) for at, piece in splitter.chunk_indices(text)]
+
+
+def _sections(text: str, markdown: Any, plain: Any) -> list[tuple[int, int]]:
+    """The splitter leaves a heading alone before a long paragraph. Such a chunk ranks high and says nothing."""
+    spans: list[tuple[int, int]] = []
+    heading, last = None, len(text.rstrip())
+    for start, end in _split(text, markdown):
+        if end < last and not _HEADING.sub("", f"{text[start:end]}\n"):
+            heading = start if heading is None else heading
+        else:
+            spans += [(start, end)] if heading is None else _split(_mend_breaks(text[heading:end]), plain, heading)
+            heading = None
+    return spans
 
 
 def _mend_breaks(text: str) -> str:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -51,9 +52,11 @@ def test_a_heading_stays_with_its_paragraph():
     assert pieces("Old topic.\n\n# Pay\n\nIt is monthly.", chunk_size=22) == ["Old topic.", "# Pay\n\nIt is monthly."]
 
 
-def test_a_heading_is_never_a_chunk_of_its_own():
+@pytest.mark.parametrize("chunker", ["recursive", "markdown"])
+def test_a_heading_is_never_a_chunk_of_its_own(chunker):
     text = "# Money\n\n## Pay\n\nIt is monthly. It comes on the last day."
-    assert pieces(text, chunk_size=40) == ["# Money\n\n## Pay\n\nIt is monthly.", "It comes on the last day."]
+    expected = ["# Money\n\n## Pay\n\nIt is monthly.", "It comes on the last day."]
+    assert pieces(text, chunker=chunker, chunk_size=40) == expected
 
 
 def test_fixed_windows_overlap_and_none_keeps_the_document():
