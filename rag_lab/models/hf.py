@@ -152,7 +152,7 @@ def generate(checkpoint: Checkpoint, batch: list[Generation]) -> list[Result]:
 def _warm_up(checkpoint: Checkpoint) -> None:
     """A model's first call pages in its weights, which is loading, not latency."""
     model, tokenizer = _load(checkpoint), _load_tokenizer(checkpoint.name, checkpoint.revision)
-    model.generate(**tokenizer("Hello", return_tensors="pt").to(model.device), max_new_tokens=2)
+    model.generate(tokenizer("Hello", return_tensors="pt")["input_ids"].to(model.device), max_new_tokens=2)
 
 
 def _fit(tokenizer: Any, prompt: Prompt, room: int, *, chat: bool) -> tuple[list[int], int | None]:

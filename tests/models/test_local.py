@@ -32,6 +32,16 @@ def test_a_chat_model_answers_alike_alone_and_in_a_batch():
     assert batched[0].seconds is None
 
 
+def test_a_generator_in_a_folder_whose_tokenizer_gives_token_types(tmp_path):
+    import transformers
+
+    transformers.AutoTokenizer.from_pretrained(EMBEDDER.removeprefix("hf:")).save_pretrained(tmp_path / "model")
+    config = transformers.T5Config(vocab_size=30522, d_model=8, d_ff=8, num_layers=1, decoder_start_token_id=0)
+    transformers.T5ForConditionalGeneration(config).save_pretrained(tmp_path / "model")
+    (reply,) = complete(f"hf:{tmp_path / 'model'}", Prompt("one two three"))
+    assert reply.input_tokens == 5
+
+
 def test_embedder_and_reranker_prefer_the_relevant_passage_and_flag_a_long_one():
     question, texts = (
         "How much holiday do I get?",
