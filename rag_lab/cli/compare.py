@@ -17,6 +17,7 @@ def compare(
     judge_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Add this judge's win rate.")] = None,
     requests_per_minute: options.RequestsPerMinute = None,
     max_cost_usd: options.MaxCost = None,
+    price: options.Price = None,
     out: options.Out = None,
 ) -> None:
     """Compare two runs, or two sweeps, question by question."""
@@ -25,5 +26,5 @@ def compare(
     folder = workspace.output_folder(out, "compare")
     parameters = {"before": before, "after": after, "metrics": metrics, "judge_model": judge_model, "out": folder}
     limits = {"requests_per_minute": requests_per_minute, "max_cost_usd": max_cost_usd}
-    execute("compare", {**parameters, "limits": limits}, folder)
+    execute("compare", {**parameters, "limits": limits, "prices": options.prices(judge_model, price)}, folder)
     typer.echo(f"\nReport: {folder / 'report.html'}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rag_lab.cli.options import Columns, MaxCost, RequestsPerMinute, Sheet
+from rag_lab.cli.options import Columns, MaxCost, Price, RequestsPerMinute, Sheet, prices
 from rag_lab.errors import InputError
 
 app = typer.Typer(help="Build and keep a test set.", no_args_is_help=True, rich_markup_mode=None)
@@ -115,6 +115,7 @@ def synthesize(
     seed: int = 0,
     requests_per_minute: RequestsPerMinute = None,
     max_cost_usd: MaxCost = None,
+    price: Price = None,
 ) -> None:
     """Have a model draft questions. They stay out of evaluations until you accept them."""
     from rag_lab.workflows.synthesizing import synthesize
@@ -128,6 +129,7 @@ def synthesize(
         unanswerable=unanswerable,
         seed=seed,
         limits={"requests_per_minute": requests_per_minute, "max_cost_usd": max_cost_usd},
+        prices=prices(model, price),
     )
     for case in drafts:
         typer.echo(f"{case.id}  {case.question}  ->  {case.references[0] if case.references else '(unanswerable)'}")

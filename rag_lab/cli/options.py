@@ -23,6 +23,14 @@ Embedder = Annotated[str | None, Option(metavar="MODEL", help="The judge's embed
 Rubric = Annotated[Path | None, Option(metavar="FILE", help="Your own rubric, for judge_score.")]
 RequestsPerMinute = Annotated[float | None, Option(help="Call the model no faster than this.")]
 MaxCost = Annotated[float | None, Option(help="Stop before spending more than this.")]
+Price = Annotated[
+    tuple[float, float] | None,
+    Option(metavar="IN OUT", help="The model's dollars per million tokens, where its price is not known."),
+]
+
+
+def prices(model: str | None, price: tuple[float, float] | None) -> dict[str, dict[str, float]]:
+    return {model: {"input": price[0], "output": price[1]}} if model and price else {}
 
 
 def overrides(sets: list[str] | None, columns: list[str] | None, sheet: str | None) -> list[str]:

@@ -22,6 +22,7 @@ from rag_lab.models.names import ModelName
 from rag_lab.models.openai_compatible import OpenAICompatible
 from rag_lab.models.sharing import Commons
 from rag_lab.models.throttle import Limits, Throttle
+from rag_lab.schema import Section
 
 PrecisionChoice = hf.Precision | Literal["auto"]
 Local = TypeVar("Local", bound=local.LocalModel)
@@ -111,7 +112,7 @@ class Models:
             if self._throttle.limits.max_cost_usd is not None and self._commons.prices.cost(model, 1, 1) is None:
                 raise InputError(
                     f"max_cost_usd cannot be kept, as the price of {model} is unknown. Give it in dollars per "
-                    f'million tokens: prices: {{"{model}": {{input: 0.1, output: 0.4}}}}.'
+                    f'million tokens: prices: {{"{model}": {{input: 0.1, output: 0.4}}}}, or --price 0.1 0.4.'
                 )
             provider = _PROVIDERS[model.provider](model.name, need_key=not self.rehearsing)
             self._endpoints.append(Endpoint(model, provider, self._throttle, embedding=kind is HostedEmbedder))
@@ -138,6 +139,17 @@ class Models:
 
     def __exit__(self, *_: object) -> None:
         background.run(self.aclose())
+
+
+class _Spending(Section):
+    limits: Limits
+    prices: dict[str, Price]
+
+
+def open_models(limits: Mapping[str, Any] | None, prices: Mapping[str, Any] | None, origin: str) -> Models:
+    """For a task with no experiment file, under `limits` and `prices` as they would stand in one."""
+    spending = _Spending.parse({"limits": limits or {}, "prices": prices or {}}, origin)
+    return Models(spending.limits, spending.prices)
 
 
 def _local_name(name: str) -> ModelName:

@@ -11,19 +11,11 @@ from rag_lab.analysis.comparison import Comparison
 from rag_lab.analysis.display import setting_text
 from rag_lab.analysis.results import Results
 from rag_lab.experiment.plan import FOUR_TAGS
-from rag_lab.models.cost import Price
-from rag_lab.models.session import Models
-from rag_lab.models.throttle import Limits
-from rag_lab.schema import Section
+from rag_lab.models.session import open_models
 from rag_lab.tracking.runs import RunWriter
 from rag_lab.workflows.publishing import publish
 from rag_lab.workflows.result import load
 from rag_lab.workflows.win_rate import WinRate
-
-
-class _Spending(Section):
-    limits: Limits
-    prices: dict[str, Price]
 
 
 def compare(
@@ -44,14 +36,13 @@ def compare(
     under `limits` and `prices` as in an experiment file.
     """
     folder = workspace.output_folder(out, "compare")
-    spending = _Spending.parse({"limits": limits or {}, "prices": prices or {}}, "compare")
     names = [name.strip() for name in metrics.split(",") if name.strip()] if isinstance(metrics, str) else metrics
     earlier = load(before)
     later = earlier if after is None else load(after)
     comparison = Comparison.of(earlier, None if after is None else later, names)
     writer, wins = RunWriter(later.study.name), []
     if judge_model:
-        with Models(spending.limits, spending.prices) as models:
+        with open_models(limits, prices, "compare") as models:
             wins = [WinRate.judged(match, judge_model, models) for match in comparison.matches]
     comparison = replace(comparison, notes=(*comparison.notes, *(each.sentence for each in wins)))
     numbers = _numbers(comparison) | (wins[0].numbers if len(wins) == 1 else {})

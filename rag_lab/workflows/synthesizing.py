@@ -24,8 +24,7 @@ from rag_lab.errors import InputError, MeasurementError, ReplyError
 from rag_lab.metrics.claims import is_refusal
 from rag_lab.models.messages import Chat, Prompt
 from rag_lab.models.names import ModelName
-from rag_lab.models.session import Models
-from rag_lab.models.throttle import Limits
+from rag_lab.models.session import open_models
 from rag_lab.records import Case, Document, Evidence
 from rag_lab.text import UNSPACED, estimate_tokens, is_japanese, normalize, sentences
 
@@ -63,6 +62,7 @@ def synthesize(
     unanswerable: float = 0.15,
     seed: int = 0,
     limits: dict[str, Any] | None = None,
+    prices: dict[str, Any] | None = None,
 ) -> list[Case]:
     """Add up to `count` drafts to the set `out`, with these shares of two-document and unanswerable questions."""
     if not 1 <= count <= MAX_COUNT:
@@ -76,7 +76,7 @@ def synthesize(
     wanted: dict[Kind, int] = {"unanswerable": round(count * unanswerable)}
     wanted["two documents"] = min(round(count * two_documents) * (len(documents) > 1), count - wanted["unanswerable"])
     wanted["one document"] = count - sum(wanted.values())
-    with Models(Limits.parse(limits or {}, "limits")) as models:
+    with open_models(limits, prices, "synthesize") as models:
         writer = _Writer(models.chat(model), facts, existing, 8 if ModelName.parse(model).is_local else 1)
         models.check([fact.sentence for fact in facts[:50]])
         made = {kind: background.run(writer.drafts(kind, wanted[kind])) for kind in reversed(wanted)}

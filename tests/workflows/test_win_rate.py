@@ -1,10 +1,8 @@
-import subprocess
-import sys
-
 import pytest
 
 import rag_lab
 from rag_lab.datasets.tables import read_table
+from tests.samples import command
 
 
 def test_compare_adds_a_win_rate_and_counts_the_pairs_that_failed(api, home, mlflow_client):
@@ -40,6 +38,8 @@ def test_one_budget_covers_all_the_pairs_of_runs(api, home, mlflow_client):
 
     api.configure()
     arguments = ["compare", "styles", "--judge-model", "openai:judge", "--max-cost-usd", "1"]
-    done = subprocess.run([sys.executable, "-m", "rag_lab", *arguments], capture_output=True, text=True)
+    done = command(*arguments)
     assert (done.returncode, api.requests()) == (2, 0)
     assert "the price of openai:judge is unknown" in done.stderr
+    priced = command(*arguments, "--price", 1e6, 0)
+    assert (priced.returncode, api.requests()) == (3, 0) and "Stopped at the budget" in priced.stderr
