@@ -1,4 +1,4 @@
-"""The SQuAD and BEIR layouts."""
+"""The SQuAD, BEIR and LlamaIndex layouts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -76,6 +76,16 @@ def _squad_layout(path: Path) -> Iterator[None]:
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         cause = f"the field {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path} starts as a SQuAD file, but {cause}. Give every entry SQuAD's fields.") from None
+
+
+def llama_index_rows(values: list[Any], part: str) -> list[Any]:
+    """These JSON values; or, if they are LlamaIndex's maps by id, the rows of its "queries" or "corpus"."""
+    maps = values[0] if len(values) == 1 and isinstance(values[0], dict) else {}
+    if not all(isinstance(maps.get(name), dict) for name in ("queries", "corpus", "relevant_docs")):
+        return values
+    if part == "corpus":
+        return [[{"id": name, "text": text} for name, text in maps[part].items()]]
+    return [[{"id": name, "question": q, "doc_id": maps["relevant_docs"].get(name)} for name, q in maps[part].items()]]
 
 
 def beir_corpus(folder: Path) -> Path | None:

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from rag_lab import progress
 from rag_lab.datasets import benchmarks, files, tables
-from rag_lab.datasets.cells import as_flag, as_list, as_number, as_text, is_blank, key
-from rag_lab.datasets.columns import NAMES, describe, match_columns
+from rag_lab.datasets.cells import ABSENT, as_flag, as_list, as_number, as_text, is_blank, key
+from rag_lab.datasets.columns import HEADERS, NAMES, describe, match_columns, ungroup
 from rag_lab.datasets.contexts import to_passages
 from rag_lab.datasets.pointers import POINTER_FIELDS, as_ids, to_evidence
 from rag_lab.datasets.tables import Notify, Table
@@ -19,6 +19,7 @@ from rag_lab.records import Case, Output, Passage
 from rag_lab.text import normalize
 
 T = TypeVar("T")
+_TOTALS = ("total", "average", "mean", "合計", "平均")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ def read_rows(
     chosen = columns or {}
     opened = _open(source, [chosen["question"]] if chosen.get("question") else NAMES["question"], sheet, notify)
     origin = opened.origin if isinstance(opened, Table) else str(source)
-    rows = _question_rows(opened, chosen, outputs, notify) if isinstance(opened, Table) and opened.rows else []
+    rows = _question_rows(ungroup(opened), chosen, outputs, notify) if isinstance(opened, Table) and opened.rows else []
     cases = list(map(_case, rows)) if isinstance(opened, Table) else opened
     if not cases:
         raise InputError(f"{origin} holds no questions.")
@@ -94,9 +95,10 @@ def _open(source: Any, headers: list[str], sheet: str | None, notify: Notify) ->
             return benchmarks.beir_cases(*beir, notify)
         if path.suffix.lower() in tables.JSON_SUFFIXES:
             lines, values = files.read_json(path)
-            articles = benchmarks.squad_articles(values)
-            return benchmarks.squad_cases(articles, path) if articles else tables.from_json(str(path), lines, values)
-    return tables.read_table(source, headers=headers, sheet=sheet, notify=notify)
+            if articles := benchmarks.squad_articles(values):
+                return benchmarks.squad_cases(articles, path)
+            return tables.from_json(str(path), lines, benchmarks.llama_index_rows(values, "queries"))
+    return tables.read_table(source, headers=headers, others=HEADERS, sheet=sheet, notify=notify)
 
 
 def _question_rows(table: Table, chosen: Mapping[str, str], outputs: bool, notify: Notify) -> list[Row]:
@@ -116,6 +118,8 @@ def _question_rows(table: Table, chosen: Mapping[str, str], outputs: bool, notif
             )
         elif not all(map(is_blank, cells.values())):
             skipped.append(str(number))
+    while table.unit == "row" and len(rows) > 1 and key(str(rows[-1].cells[fields["question"]])) in _TOTALS:
+        notify(f"{rows.pop().where} is a total and not a question, so it is left out.")
     if skipped:
         notify(f"{table.origin}: left out {table.unit} {', '.join(skipped):.200}, with neither question nor answer.")
     return rows
@@ -148,13 +152,12 @@ def _label(cell: Any) -> str | None:
 
 
 def _references(cell: Any) -> tuple[str, ...]:
-    if isinstance(cell, Mapping) and "text" in cell:  # SQuAD's answers, as Hugging Face flattens them
-        cell = cell["text"]
-    items = as_list(cell)
+    items = []
+    for item in as_list(cell):  # SQuAD's answers have their text under "text", which Hugging Face makes a list
+        items += as_list(item["text"]) if isinstance(item, Mapping) and "text" in item else [item]
     if isinstance(cell, str) and not all(isinstance(item, str) for item in items):
         items = [cell]  # the answer "[1, 2]" is text
-    texts = (as_text(item.get("text", item) if isinstance(item, Mapping) else item) for item in items)
-    return tuple(filter(None, texts))
+    return tuple(filter(None, map(as_text, items)))
 
 
 def to_output(row: Row) -> Output:
@@ -167,14 +170,16 @@ def to_output(row: Row) -> Output:
         texts = passages or [Passage("")] * len(ids)
         passages = tuple(replace(passage, doc_id=name) for passage, name in zip(texts, ids, strict=True))
     answer = (row.get("answer", as_text) or "") if "answer" in row.fields else None
-    failure = None if answer or passages else row.get("failure", lambda cell: as_text(str(cell or "")))
+    error = row.get("failure", lambda cell: str(cell or "").strip())
+    failure = None if answer or passages or error.lower() in {"", "false", "0", *ABSENT} else error
     return Output(None if failure else answer, passages, row.get("latency", as_number), failure)
 
 
 def _passages(cell: Any, barred: bool) -> tuple[Passage, ...]:
     items = as_list(cell)
     if isinstance(cell, str) and items == [cell]:  # plain text, which DeepEval's CSV joins with bars
-        items = [as_text(part) or "" for part in (cell.split("|") if barred else items)]
+        parts = cell.split("|") if barred else items
+        items = [] if cell.strip().lower() in ABSENT else [as_text(part) or "" for part in parts]
     return to_passages([as_text(item) if isinstance(item, int | float) else item for item in items])
 
 

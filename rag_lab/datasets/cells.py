@@ -12,19 +12,20 @@ from typing import Any
 from rag_lab.datasets.files import unix_lines
 from rag_lab.text import normalize
 
-_YES = {"true", "yes", "y", "t", "1", "1.0", "はい", "○", "〇", "可", "可能", "あり"}
-_NO = {"false", "no", "n", "f", "0", "0.0", "いいえ", "×", "不可", "不可能", "なし"}
+_YES = {"true", "yes", "y", "t", "1", "1.0", "はい", "○", "〇", "◯", "可", "可能", "あり"}
+_NO = {"false", "no", "n", "f", "0", "0.0", "いいえ", "×", "✕", "否", "不可", "不可能", "なし"}
 ABSENT = {"nan", "na", "n/a", "#n/a", "none", "null", "-", "－", "―", "なし"}
 """Written where there is no number or evidence. As an answer, each is text."""
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_PRINTED_ARRAY = re.compile(rf"\[(?:\s*+(?:{_STRING}))++\s*\]")
+_PRINTED_ARRAY = re.compile(rf"\[(?:\s*+(?:{_STRING}))++\s*\]|\[ *\d++(?:\s++\d++)++\]")
+_PRINTED_OBJECTS = re.compile(r"""\[(?:[A-Z]\w+\(\w+=|np\.\w+\()|(?:\[|\{'\w+': )(?:array|list)\(\[""")
 _LIST_OF_TEXT = re.compile(r"""\[\s*(?:\{\s*)?["']""")
 
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """A column's name without its case, width, spaces and punctuation: goldAnswer is gold_answer."""
-    return re.sub(r"[\W_]+", "", normalize(name))
+    return re.sub(r"[\W_]+", "", re.sub(r"#\s*$", "no", normalize(name)))  # "Question #" holds no questions
 
 
 def is_blank(value: Any) -> bool:
@@ -94,14 +95,16 @@ def _literal(cell: str) -> Any:
     if not text.startswith(("[", "{")):
         return cell
     if _PRINTED_ARRAY.fullmatch(text):  # NumPy prints no commas, and Python would join the strings
-        text = f"[{','.join(re.findall(_STRING, text))}]"
+        text = f"[{','.join(re.findall(_STRING + '|[0-9]+', text))}]"
     for parse in (json.JSONDecoder(strict=False).decode, _python_literal):
         try:
             parsed = parse(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             continue
         return parsed if isinstance(parsed, list | dict) else cell
-    if text.startswith("[Document(") or (_LIST_OF_TEXT.match(text) and (text.endswith("]") or "]" not in text)):
+    if _PRINTED_OBJECTS.match(text):
+        raise ValueError(f"{text[:40]!r}... is how Python prints objects. Save the table as JSON Lines or Parquet")
+    if _LIST_OF_TEXT.match(text) and (text.endswith("]") or "]" not in text):
         raise ValueError(
             f"{text[:40]!r}... starts as a list but is cut off or malformed (Excel cuts a cell at 32,767 characters). "
             "Write the list as JSON"

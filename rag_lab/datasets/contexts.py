@@ -7,7 +7,7 @@ from rag_lab.datasets.cells import as_integer, as_number, as_text, is_blank
 from rag_lab.records import Passage
 
 _TEXT = ("text", "page_content", "content", "contents")
-_DOC_ID = ("doc_id", "source", "document_id", "file_name", "filename", "chunk_id", "id")
+_DOC_ID = ("doc_id", "source", "doc_uri", "document_name", "document_id", "file_name", "filename", "chunk_id", "id")
 
 
 def to_passages(value: Any) -> tuple[Passage, ...]:

@@ -21,16 +21,8 @@ from rag_lab.records import Document
 TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".mdx", ".rst", ".adoc", ".org", ".tex")
 _ID_COLUMNS = ("id", "chunk_id", "passage_id", "doc_id", "document_id", "corpus_id", "pid", "文書ID", "番号")
 _TEXT_COLUMNS = (
-    "text",
-    "contents",
-    "content",
-    "page_content",
-    "passage",
-    "body",
-    "document",
-    "本文",
-    "テキスト",
-    "内容",
+    *("text", "contents", "content", "page_content", "passage", "body", "chunk_text"),
+    *("本文", "テキスト", "内容", "document"),  # last, as it may hold the document's name
 )
 _BATCH = 16  # files held in memory at once
 
@@ -142,20 +134,23 @@ def _table(path: Path, notify: Notify) -> list[Document]:
     lines, values = files.read_json(path)
     if articles := benchmarks.squad_articles(values):
         return benchmarks.squad_documents(articles, path)
-    return _rows(tables.from_json(str(path), lines, values), notify, path.name)
+    return _rows(tables.from_json(str(path), lines, benchmarks.llama_index_rows(values, "corpus")), notify, path.name)
 
 
 def _rows(table: Table, notify: Notify, name: str = "row", *, typed: bool = False) -> list[Document]:
     """Line ends in a sheet's `typed` cells are its editor's. Elsewhere they are data, which offsets count."""
-    by_key = {key(column): column for column in reversed(table.columns)}
+    filled = [column for column in table.columns if not all(is_blank(row.get(column)) for row in table.rows)]
+    by_key = {key(column): column for column in reversed(filled)}
     id_column, text_column = (
         next((by_key[key(name)] for name in names if key(name) in by_key), "") for names in (_ID_COLUMNS, _TEXT_COLUMNS)
     )
     if not text_column:
-        raise InputError(f"{table.origin} has no 'text' column (it has: {_some(list(table.columns))}). Name one so.")
+        raise InputError(f"{table.origin} has no 'text' column with text (it has: {_some(list(table.columns))}).")
     if not id_column:
         notify(f"{table.origin} has no 'id' column, so its documents are named {name}#1, {name}#2 and so on.")
     title_column = by_key.get("title", "") if id_column == "_id" else ""  # BEIR searches both
+    if unread := [column for column in filled if column not in (id_column, text_column, title_column, "metadata")]:
+        notify(f"{table.origin}: only '{text_column}' is searched, not {_some(unread)}.")
     found, empty = [], []
     for position, (number, row) in enumerate(table, 1):
         try:
@@ -171,8 +166,6 @@ def _rows(table: Table, notify: Notify, name: str = "row", *, typed: bool = Fals
             raise InputError(f"{table.where(number)} has text but no '{id_column}'. Give it one.")
         else:
             found.append(Document(doc_id, files.unix_lines(text) if typed else text))
-    if not found:
-        raise InputError(f"{table.origin} holds no text. Fill its '{text_column}' column.")
     if empty:
         notify(f"Left out: {table.origin} has no text in {table.unit} {_some(empty)}.")
     return _distinct(found, table.origin)

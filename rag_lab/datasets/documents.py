@@ -5,8 +5,12 @@ import re
 import threading
 import unicodedata
 import warnings
+import zipfile
+from copy import copy
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from charset_normalizer.utils import any_specified_encoding
 
 from rag_lab.datasets import files
 from rag_lab.errors import InputError
@@ -18,9 +22,11 @@ _PDFIUM = threading.Lock()  # PDFium is not thread-safe
 _JAPANESE = "\u3001\u3005\u3041-\u30ff\u3400-\u9fff\uff0c"
 _WRAPPED = re.compile(f"[{_JAPANESE}]\n[{_JAPANESE}。]")
 _HYPHENATED = re.compile(r"\b(\w+)[\x02\ufffe](\w+)")  # PDFium's marks for a hyphen at a line's end
-_NOT_CONTENT = "head, script, style, template, noscript, nav, svg, rt, rp, [hidden]"
+_NOT_CONTENT = "title, script, style, template, noscript, nav, svg, rt, rp, [hidden]"
 # Marks inside a sentence would stand between the words that people see and quote.
-_INLINE = ["a", "b", "strong", "i", "em", "code", "kbd", "samp", "del", "s", "img"]
+_INLINE = ["a", "b", "strong", "i", "em", "code", "kbd", "samp", "img"]
+_BLOCKS = "address, aside, center, details, fieldset, figure, footer, form, header, legend, main, option, summary"
+_RUBY = re.compile(rb"<w:(rt|rubyPr)>.*?</w:\1>|</?w:ruby(?:Base)?>", re.DOTALL)
 
 
 class Parsed(NamedTuple):
@@ -35,7 +41,9 @@ def parse(data: bytes, suffix: str) -> Parsed:
     try:
         if suffix == ".pdf":
             return _pdf(data)
-        return Parsed(_word(data) if suffix == ".docx" else _markdown(files.decode(data, "")))
+        return Parsed(
+            _word(data) if suffix == ".docx" else _markdown(files.decode(data, "", any_specified_encoding(data)))
+        )
     except InputError as error:
         return Parsed(problem=str(error).strip())
     except RecursionError:
@@ -83,8 +91,11 @@ def _page(raw: str) -> str:
 def _word(data: bytes) -> str:
     import mammoth
 
-    files.open_archive(data, "")
-    return _markdown(mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda image: []).value)
+    archive, plain = files.open_archive(data, ""), io.BytesIO()
+    with zipfile.ZipFile(plain, "w") as parts:  # mammoth would drop a word together with its ruby reading
+        for name in archive.namelist():
+            parts.writestr(name, _RUBY.sub(b"", archive.read(name)))
+    return _markdown(mammoth.convert_to_html(plain, convert_image=lambda image: []).value)
 
 
 def _markdown(html: str) -> str:
@@ -96,6 +107,13 @@ def _markdown(html: str) -> str:
         soup = BeautifulSoup(files.unix_lines(html), "lxml")
     for element in soup.select(_NOT_CONTENT):
         element.extract()
+    for element in soup.select(_BLOCKS):  # markdownify would run their words together
+        element.name = "div"
+    for element in soup.select("sup"):  # 10 to the 3 is not 103
+        if element.text[:1].isdigit() and str(element.previous_element)[-1:].isdigit():
+            element.insert(0, "^")
+    for table in soup.select("table:has([rowspan])"):
+        _unmerge(table)
     converter = MarkdownConverter(
         strip=_INLINE,
         heading_style="atx",
@@ -106,3 +124,25 @@ def _markdown(html: str) -> str:
         wrap_width=None,
     )
     return re.sub(r"\n{3,}", "\n\n", converter.convert_soup(soup)).strip()
+
+
+def _unmerge(table: Any) -> None:
+    """Repeat a cell in each row that it spans, or the cells beside it would move under the wrong heading."""
+
+    def span(cell: Any, way: str) -> int:
+        return int(count) if (count := cell.get(way, "")).isdecimal() else 1
+
+    above: list[tuple[int, int, Any]] = []  # a cell's column, the rows that it has left, and the cell
+    for row in table.select(":scope > tr, :scope > * > tr"):
+        own, placed, column = row.find_all(["td", "th"], recursive=False), [], 0
+        while own or above:
+            if above and (not own or above[0][0] <= column):
+                _, left, cell = above.pop(0)
+                cell = copy(cell)
+            else:
+                cell = own.pop(0)
+                left = span(cell, "rowspan")
+            row.append(cell)
+            placed.append((column, left - 1, cell))
+            column += span(cell, "colspan")
+        above = [each for each in placed if each[1] > 0]

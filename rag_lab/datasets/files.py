@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 2 << 30
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 50_000_000
 
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "euc_jp", "cp1252"]
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp932", "euc_jp", "iso2022_jp", "cp1252"]
 _VISIBLE = re.compile(r"\S")
 
 
@@ -50,12 +50,15 @@ def refuse_large(cells: int, origin: str) -> None:
         raise InputError(f"{origin} is over the limit of {MAX_CELLS:,} cells. Split it, or drop columns.")
 
 
-def decode(data: bytes, name: object) -> str:
+def decode(data: bytes, name: object, declared: str | None = None) -> str:
     with suppress(UnicodeDecodeError):  # left to guess, the library takes some short UTF-8 for Shift_JIS
-        if b"\0" not in data:
+        if b"\0" not in data and b"\x1b$B" not in data:  # UTF-16 and ISO-2022-JP can be valid UTF-8
             return data.decode("utf-8-sig")
     match = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=0.6, preemptive_behaviour=False
+        data,
+        cp_isolation=[*_ENCODINGS, declared] if declared else _ENCODINGS,
+        threshold=0.6,
+        preemptive_behaviour=bool(declared),
     ).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{name} is not text in UTF-8, UTF-16, Shift_JIS, EUC-JP or Windows-1252. Save it as UTF-8.")

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from rag_lab.datasets.cells import ABSENT, as_integer, as_list, as_number, as_text, is_blank, key
-from rag_lab.datasets.columns import FILE_NAME, NAMES
+from rag_lab.datasets.columns import FILE_NAME, NAMES, PAGE_AFTER_NAME
 from rag_lab.records import Evidence, Span
 from rag_lab.text import normalize
 
@@ -18,6 +18,7 @@ _KEYS = {key(name): field for field in POINTER_FIELDS[1:] for name in NAMES[fiel
 _KEYS |= {"content": "quote", "text": "quote", "source": "doc_id", "file": "doc_id", "filename": "doc_id"}
 _PAGES = re.compile(r"(?:pp?\.?|pages?)?\s*(\d{1,6})(?:\.0)?(?:\s*[-–~〜]\s*(\d{1,6}))?\s*(?:ページ|頁)?")
 _SENTENCE = re.compile(r"(?:\S+ ){8}|\.$")
+_MARKED = re.compile(r'["“「『]([^"“”「」『』]{8,})["”」』]')  # the marks around a quote are not in the document
 _HOP = re.compile(r"^<\d+-hop>\s*")  # RAGAS's label on the contexts of a multi-hop question
 
 
@@ -99,11 +100,13 @@ def _own_keys(item: Any) -> dict[str, Any]:
 def _item(fields: Mapping[str, Any]) -> Evidence:
     named = fields.get("doc_id")
     docs = as_ids(named) if isinstance(named, list | tuple) else list(filter(None, [as_text(named)]))
-    doc_id, _, anchor = docs[0].partition("#page=") if docs else ("", "", "")
+    doc_id, anchor, *_ = *re.split(PAGE_AFTER_NAME, docs[0] if docs else "", flags=re.IGNORECASE), ""
     start, end, page = (
         as_integer(value) for value in (fields.get("start"), fields.get("end"), fields.get("page", anchor))
     )
     quote, grade = _HOP.sub("", as_text(fields.get("quote")) or "") or None, as_number(fields.get("grade"))
+    if quote and start is None and (marked := _MARKED.fullmatch(quote)):
+        quote = marked[1]
     if start is not None and end is None and quote:
         end = start + len(quote)
     if not doc_id and not quote:

@@ -19,7 +19,9 @@ class _Folding(dict[int, str]):
     def __missing__(self, code: int) -> str:
         parts = (_ALIKE.get(part, part) for part in unicodedata.normalize("NFKD", chr(code)).casefold())
         self[code] = "".join(
-            part for part in parts if not (part.isspace() or part in "*`" or unicodedata.category(part) in ("Cf", "Pd"))
+            part
+            for part in parts
+            if not (part.isspace() or part in "*`|^" or unicodedata.category(part) in ("Cf", "Pd"))
         )
         return self[code]
 

@@ -6,10 +6,10 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rag_lab import progress, workspace
 from rag_lab.datasets import files, workbooks
@@ -26,6 +26,11 @@ _FORMULA = re.compile(r"'*[\s]*[=+\-@＝＋－＠]")
 
 Notify = Callable[[str], None]
 Grid = list[list[Any]]
+
+
+class _Names(NamedTuple):
+    wanted: set[str]
+    others: set[str]
 
 
 @dataclass(frozen=True)
@@ -52,15 +57,20 @@ class Table:
 
 
 def read_table(
-    source: Any, *, headers: Collection[str] = (), sheet: str | None = None, notify: Notify = progress.note
+    source: Any,
+    *,
+    headers: Iterable[str] = (),
+    others: Iterable[str] = (),
+    sheet: str | None = None,
+    notify: Notify = progress.note,
 ) -> Table:
-    """A column named in `headers` marks the header row and the sheet. CSV cells are always text."""
+    """A name in `headers` marks the sheet and the header row; `others` decide between rows. CSV cells are text."""
     if not isinstance(source, str | os.PathLike):
         return _from_memory(source)
-    path, wanted = Path(source).expanduser(), {key(header) for header in headers}
+    path, names = Path(source).expanduser(), _Names({*map(key, headers)}, {*map(key, others)})
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
-        return _from_workbook(path, wanted, sheet, notify)
+        return _from_workbook(path, names, sheet, notify)
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet '{sheet}'.")
     if suffix in JSON_SUFFIXES:
@@ -69,7 +79,7 @@ def read_table(
     if suffix == ".parquet":
         return _from_parquet(data, str(path))
     if suffix in (".csv", ".tsv", ".txt"):
-        return _from_delimited(files.decode(data, path), str(path), wanted)
+        return _from_delimited(files.decode(data, path), str(path), names)
     raise InputError(f"{path} is not a kind of table that we read. Save it as one of {', '.join(SUFFIXES)}.")
 
 
@@ -112,9 +122,10 @@ def _rows_in(value: Any, origin: str) -> list[Any]:
             dict(zip(value["columns"], row, strict=False)) if isinstance(row, list) else row for row in value["data"]
         ]
     parts = list(value.values())
-    if any(isinstance(value.get(name), str) for name in ("question", "text", "user_input", "input", "query")):
+    if _is_row(value):
         return [value]
     lists = [name for name, part in value.items() if isinstance(part, list) and part and isinstance(part[0], dict)]
+    lists = [name for name in lists if _is_row(value[name][0])] or lists
     if len(lists) > 1:
         raise InputError(f"{origin} holds several lists of rows ({', '.join(lists)}). Save the one you want alone.")
     if lists:
@@ -130,6 +141,10 @@ def _rows_in(value: Any, origin: str) -> list[Any]:
             return _rows_in(parts[0], origin)
         return [{"id": name, **part} for name, part in value.items()]
     return [value]
+
+
+def _is_row(value: dict[str, Any]) -> bool:
+    return any(isinstance(value.get(name), str) for name in ("question", "text", "user_input", "input", "query"))
 
 
 def _from_memory(source: Any) -> Table:
@@ -171,24 +186,24 @@ def _from_parquet(data: bytes, origin: str) -> Table:
     return Table(origin, tuple(rows[0]) if rows else (), rows, range(1, len(rows) + 1))
 
 
-def _from_workbook(path: Path, wanted: set[str], sheet: str | None, notify: Notify) -> Table:
+def _from_workbook(path: Path, names: _Names, sheet: str | None, notify: Notify) -> Table:
     with workbooks.Workbook(path) as book:
         if sheet is not None and sheet not in book.names:
             raise InputError(f"{path} has no sheet '{sheet}'. {suggest(sheet, book.names)}")
         if sheet is None:
-            fitting = (name for name in book.names if _header(book.head(name, HEADER_ROWS), wanted)[0][0])
+            fitting = (name for name in book.names if _header(book.head(name, HEADER_ROWS), names)[0][0])
             sheet = next(fitting, book.names[0])
             if others := [name for name in book.names if name != sheet]:
                 notify(f"{path.name}: read the sheet '{sheet}', not {', '.join(others)}. Choose another with --sheet.")
-        return _from_grid(book.grid(sheet), f"{path} (sheet '{sheet}')", wanted)
+        return _from_grid(book.grid(sheet), f"{path} (sheet '{sheet}')", names)
 
 
-def _from_delimited(text: str, origin: str, wanted: set[str]) -> Table:
+def _from_delimited(text: str, origin: str, names: _Names) -> Table:
     csv.field_size_limit(files.MAX_FILE_BYTES - 1)  # the default, 128 KiB, is under one long document
     head = text[:200_000]
     heads = {mark: list(itertools.islice(_reader(head, mark), HEADER_ROWS)) for mark in ",\t;|"}
-    delimiter = max(heads, key=lambda mark: _fit(heads[mark], wanted))
-    first = _header(heads[delimiter], wanted)[1]
+    delimiter = max(heads, key=lambda mark: _fit(heads[mark], names))
+    first = _header(heads[delimiter], names)[1]
     if heads[delimiter] and len(heads[delimiter][first]) == 1:
         delimiter = "\x1f"  # one column: its commas are text
     files.refuse_large(text.count(delimiter) + text.count("\n"), origin)
@@ -207,12 +222,12 @@ def _from_delimited(text: str, origin: str, wanted: set[str]) -> Table:
         raise InputError(f'{problem} Inside a quoted cell, write each " twice.')
     if re.search(r"'\s*[=+\-@＝＋－＠]", text):
         grid = [[cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in row] for row in grid]
-    return _from_grid(grid, origin, wanted)
+    return _from_grid(grid, origin, names)
 
 
-def _fit(grid: Grid, wanted: set[str]) -> tuple[bool, bool, int, int]:
+def _fit(grid: Grid, names: _Names) -> tuple[bool, bool, int, int]:
     """The right separator gives a header of several cells, and rows as wide as it."""
-    (named, filled), first = _header(grid, wanted)
+    (named, filled), first = _header(grid, names)
     return named, filled > 1, sum(len(row) == len(grid[first]) for row in grid[first:]), filled
 
 
@@ -222,23 +237,25 @@ def _reader(text: str, delimiter: str, **options: Any) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=bool(spaced), **options)
 
 
-def _header(grid: Grid, wanted: set[str]) -> tuple[tuple[bool, int], int]:
+def _header(grid: Grid, names: _Names) -> tuple[tuple[bool, int], int]:
     """How well the likeliest header row fits (names a wanted column; how many it names), and its index."""
     fits = []
     for row in grid[:HEADER_ROWS]:
-        names = [key(str(cell)[:200]) for cell in row if not is_blank(cell)]
-        fits.append((not wanted.isdisjoint(names), len(names)))
-    # The first row that names a wanted column, unless it is a one-cell title above a fuller such row.
-    best = max(fits, key=lambda fit: (fit[0], min(fit[1], 2)), default=(False, 0))
-    return best, fits.index(best) if fits else 0
+        cells = [key(str(cell)[:200]) for cell in row if not is_blank(cell)]
+        named = not names.wanted.isdisjoint(cells)
+        fits.append((named, len(names.others.intersection(cells)) if named else 0, len(cells)))
+    # The first row that names a wanted column, unless it is a title or an upper tier above a fuller such row.
+    best = max(fits, key=lambda fit: (*fit[:2], min(fit[2], 2)), default=(False, 0, 0))
+    return (best[0], best[2]), fits.index(best) if fits else 0
 
 
-def _from_grid(grid: Grid, origin: str, wanted: set[str]) -> Table:
-    (_, filled), first = _header(grid, wanted)
+def _from_grid(grid: Grid, origin: str, names: _Names) -> Table:
+    (_, filled), first = _header(grid, names)
     if not filled:
         raise InputError(f"{origin} is empty.")
     header = [as_text(cell) for cell in grid[first]]
-    _refuse_repeats([name for name in header if name and key(name) in wanted], origin)
+    marks = [name for name in header if name and key(name) in names.wanted]
+    _refuse_repeats(marks, origin)
     columns: dict[str, None] = {}
     for index, name in enumerate(header, 1):
         columns[f"{name or 'column'} {index}" if not name or name in columns else name] = None
@@ -246,6 +263,8 @@ def _from_grid(grid: Grid, origin: str, wanted: set[str]) -> Table:
     for number, row in enumerate(itertools.islice(grid, first + 1, None), first + 2):
         if all(map(is_blank, row)) or row in (grid[first], ["```"]):  # a repeated header; the end of a pasted table
             continue
+        if number == first + 2 and any(cell == name in marks for cell, name in zip(row, header, strict=False)):
+            continue  # the lower tier of a header whose cells are merged downward
         if len(row) > len(columns) and not all(map(is_blank, row[len(columns) :])):
             raise InputError(
                 f"{origin} row {number} has {len(row)} cells, but the header (row {first + 1}) has {len(columns)}. "

@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,16 @@ _UNCOMPUTED = re.compile(rb'<c r="([A-Z]+\d+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]
 # XML cannot hold these characters, so Excel spells them _x000B_.
 _ESCAPED = re.compile(r"_x(00[01][0-9A-F]|005F|D[89A-F][0-9A-F]{2}|FFF[EF])_")
 _TO_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
+
+# Excel gives these formats to what is typed as 9:30 or 4月1日. openpyxl takes the East Asian ones for plain numbers.
+_TIMES = dict.fromkeys((*range(27, 37), *range(50, 59)), "{0:%Y-%m-%d}") | {
+    20: "{0.hour}:{0.minute:02}",
+    31: "{0.year}年{0.month}月{0.day}日",
+    32: "{0.hour}時{0.minute:02}分",
+    33: "{0.hour}時{0.minute:02}分{0.second:02}秒",
+    55: "{0.year}年{0.month}月",
+    56: "{0.month}月{0.day}日",
+}
 
 
 class Workbook:
@@ -87,6 +97,13 @@ def _shown(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
         return _ESCAPED.sub(lambda match: chr(int(match[1], 16)), value)
+    if value is not None and (layout := _TIMES.get(cell.style_array.numFmtId)):
+        from openpyxl.utils.datetime import from_excel
+
+        with suppress(AttributeError, OverflowError):  # not a date after all
+            return layout.format(from_excel(value, cell.parent.parent.epoch) if type(value) in (int, float) else value)
+    if type(value) is int and (unit := re.fullmatch(r'#?(,?)#*0"([^"]+)"', cell.number_format)):
+        return f"{value:{unit[1]}}{unit[2]}"
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return f"{value:0{len(cell.number_format)}}"
     if type(value) in (int, float) and cell.number_format.endswith("%"):

@@ -83,6 +83,13 @@ def test_ids_are_unique_and_survive_sorting():
         ({"ファイル名": "規程", "ページ": "p.４-5"}, [Evidence("規程", page=4), Evidence("規程", page=5)]),
         ({"file": "a.pdf; b.pdf", "page": "1, 2"}, [Evidence("a.pdf", page=1), Evidence("b.pdf", page=2)]),
         ({"source": "a.pdf#page=7"}, [Evidence("a.pdf", page=7)]),
+        ({"出典": "規程.pdf（5ページ）"}, [Evidence("規程.pdf", page=5)]),
+        ({"evidence": "a.pdf, p. 3"}, [Evidence("a.pdf", page=3)]),
+        ({"Source Document": "a.pdf", "Page #": 3}, [Evidence("a.pdf", page=3)]),
+        ({"doc_id": "a.pdf-3"}, [Evidence("a.pdf-3")]),
+        ({"relevant_ids": "[ 1 22]"}, [Evidence("1"), Evidence("22")]),
+        ({"引用": "「休暇は20日とする。」"}, [Evidence(quote="休暇は20日とする。")]),
+        ({"quote": '"Leave" means "paid leave"'}, [Evidence(quote='"Leave" means "paid leave"')]),
         ({"ファイル名": "問題番号57"}, []),
         ({"doc_id": "-", "page": "n/a"}, []),
         ({"evidence": "Staff get 27 days."}, [Evidence(quote="Staff get 27 days.")]),
@@ -109,6 +116,8 @@ def test_evidence_as_people_write_it(cells, expected):
         ({"doc_id": "a.pdf", "page": "cover"}, "'cover' is not a page"),
         ({"doc_id": ["a", "b"], "page": 3}, "do not pair up"),
         ({"contexts": '["one", "two is cut o'}, "cut off or malformed"),
+        ({"contexts": "[np.str_('a')]"}, "how Python prints objects"),
+        ({"retrieval_gt": "[array(['a'], dtype=object)]"}, "how Python prints objects"),
         ({"contexts": ["a"], "retrieved_ids": ["1", "2"]}, "1 contexts but 2 ids"),
     ],
 )
@@ -185,3 +194,53 @@ def test_a_column_of_grounds_is_a_quote_unless_it_names_files():
     (named,) = read_cases([{"質問": "休暇は？", "根拠": "規程.pdf"}])
     assert quoted.evidence == (Evidence("規程.pdf", quote="休暇は\n20日とする。"),)
     assert named.evidence == (Evidence("規程.pdf"),)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "Who?", "answer": "right", "prediction": "given"},
+        {"質問": "Who?", "回答": "right", "RAGの回答": "given"},
+        {"Question #": 1, "Question": "Who?", "Expected": "right", "Answer": "given"},
+        {"inputs.query": "Who?", "inputs.truth": "right", "inputs.response": "old", "outputs.response": "given"},
+        {"inputs": {"question": "Who?"}, "reference_outputs": {"answer": "right"}, "outputs": {"answer": "given"}},
+        {"inputs": {"question": "Who?"}, "expectations": {"expected_response": "right"}, "outputs": "given"},
+        {"input": {"question": "Who?"}, "expectedOutput": {"answer": "right"}, "output": "given"},
+        {"prompt": {"raw": "P"}, "vars": {"query": "Who?", "expected": "right"}, "response": {"output": "given"}},
+    ],
+)
+def test_the_right_answer_is_told_from_the_given_one(home, row):
+    write_table([row], "o.csv")
+    for source in ([row], "o.csv"):
+        [(case, output)] = read_outputs(source)
+        assert (case.question, case.references, output.answer) == ("Who?", ("right",), "given")
+        assert read_cases(source) == [case]
+
+
+def test_an_faqs_reference_is_where_its_answer_is_from():
+    def read(**cells):
+        [case] = read_cases([{"Question": "Who?", **cells}])
+        return case.references, case.evidence, case.source
+
+    assert read(Answer="Kim", Reference="a.pdf") == (("Kim",), (Evidence("a.pdf"),), None)
+    assert read(Answer="Kim", Reference="https://example.com/a") == (("Kim",), (), "https://example.com/a")
+    assert read(Reference="a.pdf") == (("a.pdf",), (), None)
+
+
+def test_what_pandas_prints_into_a_cell_is_not_taken_for_text():
+    row = {"question": "Q", "answers": "{'text': ['a', 'b'], 'answer_start': [0, 4]}", "contexts": "nan"}
+    [(case, output)] = read_outputs([row | {"response": "", "error": "False"}])
+    assert (case.references, output) == (("a", "b"), Output(""))
+
+
+def test_llama_indexs_maps_are_both_corpus_and_questions(home):
+    maps = {"queries": {"q": "Who?"}, "corpus": {"n1": "one", "n2": "two"}, "relevant_docs": {"q": ["n2"]}}
+    (home / "qa.json").write_text(json.dumps(maps | {"mode": "text"}))
+    assert read_corpus("qa.json") == [Document("n1", "one"), Document("n2", "two")]
+    assert read_cases("qa.json") == [Case("q", "Who?", evidence=(Evidence("n2"),))]
+
+
+def test_difys_contexts_are_named_by_their_file():
+    found = [{"document_id": "9f1c", "document_name": "a.md", "content": "abc"}]
+    [(_, output)] = read_outputs([{"query": "Q", "answer": "A", "retriever_resources": found}])
+    assert output.passages == (Passage("abc", "a.md"),)

@@ -4,6 +4,7 @@ import pytest
 
 from rag_lab import InputError
 from rag_lab.datasets.corpus import read_corpus
+from rag_lab.datasets.quotes import QuoteFinder
 from rag_lab.records import Document
 from tests.datasets.made_files import docx, pdf
 
@@ -111,3 +112,58 @@ def test_a_table_of_documents(home):
         read_corpus("c.csv")
     with pytest.raises(InputError, match="does not exist"):
         read_corpus("absent")
+
+
+def test_a_table_of_documents_tells_what_is_not_searched():
+    notes, rows = [], [{"id": None, "document": "a.pdf", "title": "T", "chunk_text": "one"}]
+    assert read_corpus(rows, notify=notes.append) == [Document("row#1", "one")]
+    assert notes[1] == "The list: only 'chunk_text' is searched, not document, title."
+
+
+@pytest.mark.parametrize(
+    ("declared", "actual", "text"),
+    [
+        ("Shift_JIS", "cp932", "休暇"),
+        ("Shift_JIS", "cp932", "①有給休暇は12日です。"),
+        ("Shift_JIS", "utf-8", "有給休暇は12日です。"),
+        ("ISO-2022-JP", "iso2022_jp", "有給休暇は12日です。"),
+        ("iso-8859-1", "cp1252", "What’s the café’s price?"),
+        ("gb2312", "gb2312", "员工每年有十二天带薪假期。"),
+        ("windows-1251", "cp1251", "Сотрудники получают отпуск."),
+    ],
+)
+def test_html_is_read_in_the_encoding_that_it_declares(docs, declared, actual, text):
+    (docs / "a.html").write_bytes(f'<meta charset="{declared}"><p>{text}</p>'.encode(actual))
+    assert read_corpus(docs)[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<head><title>T</title><main>Leave</main>", "Leave"),
+        ("<details><summary>Who</summary>Staff</details><footer>HR</footer>", "Who\n\nStaff\n\nHR"),
+        ("27<sup>1</sup> days, 1<sup>st</sup>, m<sup>2</sup>", "27^1 days, 1st, m2"),
+        ("<del>500</del>800 yen", "~~500~~800 yen"),
+        (
+            "<table><tr><td rowspan=2>A<td>day<td rowspan=3>1<tr><td>night<tr><td colspan=2>B</table>",
+            "| A | day | 1 |\n| --- | --- | --- |\n| A | night | 1 |\n| B | | 1 |",
+        ),
+    ],
+)
+def test_markup_does_not_change_what_html_says(docs, html, text):
+    (docs / "a.html").write_text(html)
+    assert read_corpus(docs)[0].text == text
+
+
+def test_a_row_copied_from_a_table_is_found():
+    [span] = QuoteFinder([Document("a", "| night | 10^3 |")]).find("night\t103")
+    assert (span.start, span.end) == (2, 14)
+
+
+def test_word_keeps_a_word_that_has_a_ruby_reading(docs):
+    def run(text):
+        return f"<w:r><w:t>{text}</w:t></w:r>"
+
+    ruby = f"<w:rubyPr><w:hps/></w:rubyPr><w:rt>{run('ゆうきゅう')}</w:rt><w:rubyBase>{run('有給')}</w:rubyBase>"
+    docx(docs / "a.docx", f"<w:p>{run('年次')}<w:r><w:ruby>{ruby}</w:ruby></w:r>{run('休暇')}</w:p>")
+    assert read_corpus(docs)[0].text == "年次有給休暇"

@@ -26,6 +26,9 @@ FORMS = {
     "plain": CSV.encode(),
     "shift_jis": CSV.encode("cp932"),
     "euc_jp": CSV.encode("euc_jp"),
+    "iso_2022_jp": CSV.encode("iso2022_jp"),
+    "totals_below": f"{CSV},合計,3\n,Average,1\n".encode(),
+    "counts_above": f"Questions,3\n\n{CSV}".encode(),
     "utf_16_tabs": SEMICOLONS.replace(";", "\t").encode("utf-16"),
     "bom": CSV.encode("utf-8-sig"),
     "semicolons": SEMICOLONS.encode(),
@@ -74,6 +77,7 @@ def test_tsv_without_quoting_keeps_its_quotation_marks(home):
     [
         [{"question": "a"}, {"question": "b"}],
         {"version": 1, "samples": [{"question": "a"}, {"question": "b"}]},
+        {"testCases": [{"input": "a"}, {"input": "b"}], "metricsScores": [{"metric": "m"}]},
         {"question": ["a", "b"], "ground_truth": ["x", "y"]},
         {"question": {"0": "a", "1": "b"}},
         {"columns": ["question"], "index": [0, 1], "data": [["a"], ["b"]]},
@@ -173,3 +177,33 @@ def test_written_text_is_not_a_formula(home):
     assert [cell.data_type for cell in openpyxl.load_workbook("t.xlsx").active[2]] == ["s", "n"]
     with pytest.raises(InputError, match=r"row 2, column 'answer'.*32,767"):
         write_table([{"answer": "x" * 40_000}], "t.xlsx")
+
+
+@pytest.mark.parametrize("lower", [[None, "回答", "分類"], [None, "本文", "備考"]])
+def test_a_header_of_two_tiers_is_not_a_question(home, lower):
+    book = workbook(S=[["質問", "正解"], lower, ["いつ？", "明日"]])
+    book["S"].merge_cells("A1:A2")
+    book.save("q.xlsx")
+    assert [(case.question, case.references) for case in read_cases("q.xlsx")] == [("いつ？", ("明日",))]
+
+
+@pytest.mark.parametrize(
+    ("value", "layout", "shown"),
+    [
+        (46113, 31, "2026年4月1日"),
+        (46113, 56, "4月1日"),
+        (46113, 58, "2026-04-01"),
+        (9.5 / 24, 32, "9時30分"),
+        (9.5 / 24, "h:mm", "9:30"),
+        (12000, '#,##0"円"', "12,000円"),
+        (20, '0" days"', "20 days"),
+    ],
+)
+def test_dates_times_and_units_are_read_as_excel_shows_them(home, value, layout, shown):
+    book = workbook(S=[["question", "reference"], ["When?", value]])
+    cell = book["S"]["B2"]
+    cell.number_format = layout if isinstance(layout, str) else "0"
+    if isinstance(layout, int):  # built into Japanese Excel, so a file gives only its number
+        cell._style.numFmtId = layout
+    book.save("q.xlsx")
+    assert read_cases("q.xlsx")[0].references == (shown,)
