@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import sys
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,11 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> None:
         def __init__(self, **options: Any) -> None:
             # With no folders to search, "python3" can only be this interpreter. Sockets in the file system
             # are closed to other users of the machine, as TCP ports are not.
-            transport = "ipc" if os.name == "posix" else "tcp"
-            super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport=transport)
+            address = {"transport": "ipc", "ip": f"{sockets}/kernel"} if os.name == "posix" else {}
+            super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **address)
 
     try:
-        with relay.serving(executed):
+        with tempfile.TemporaryDirectory() as sockets, relay.serving(executed):
             notebook = papermill.execute_notebook(
                 _literal(workspace.shipped(f"notebooks/{name}.ipynb")),
                 _literal(executed),
