@@ -22,7 +22,7 @@ _warned: dict[str, float] = {}
 @dataclass(frozen=True)
 class Alert:
     time: float
-    kind: Literal["low_score", "fall", "judge_down", "budget"]
+    kind: Literal["low_score", "fall", "no_score", "judge_down", "budget"]
     metric: str
     message: str
     request_id: str | None = None

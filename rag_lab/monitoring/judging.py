@@ -24,6 +24,7 @@ from rag_lab.records import Case, Output, Score
 
 _LEASE = 600  # seconds after which a record that a killed worker held is free again
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 300.0
+_SILENCE = 15  # answers in a row; a system that refuses one in three gets there once in ten million
 _CLIENTS = {"gemini": "langchain_google_genai", "openai": "openai", "hf": "transformers"}
 
 
@@ -72,6 +73,7 @@ class Judging:
         self._open: tuple[Models, Scorer] | None = None
         self._running: dict[futures.Future[dict[str, Score]], tuple[Record, Meter]] = {}
         self._pause, self._resume_at = _FIRST_PAUSE, 0.0
+        self._unscored = 0
 
     def step(self) -> bool:
         if time.monotonic() < self._resume_at:
@@ -163,6 +165,17 @@ class Judging:
                 self._store.count(db, {"judged": 1, "judge_failures": any(each.failed for each in scores.values())})
                 for name, score in scores.items():
                     self._keep(db, record, name, score)
+                if record.sampled:
+                    self._notice_silence(db, scores)
+
+    def _notice_silence(self, db: Connection, scores: dict[str, Score]) -> None:
+        """Failures and refusals have no score, so they would never raise the other alerts."""
+        name, main = self._watch.main, scores[self._watch.main]
+        self._unscored = self._unscored + 1 if main.failed or scores["answered"].value == 0 else 0
+        if self._unscored and self._unscored % _SILENCE == 0:
+            cause = excerpt(main.reason) if main.failed else "a refusal"
+            message = f"The last {self._unscored} sampled answers were refusals or failed to be judged. Latest: {cause}"
+            self._alert(db, Alert(self._store.clock(), "no_score", name, message))
 
     def _keep(self, db: Connection, record: Record, name: str, score: Score) -> None:
         watch, value = self._watch, score.value

@@ -12,7 +12,7 @@ _FOLD |= dict.fromkeys(map(ord, "\u3000\u00a0\u202f\u2009"), ord(" ")) | dict.fr
 
 _LETTER = "A-Za-z0-9À-ɏ"
 _EMAIL = re.compile(rf"[{_LETTER}][{_LETTER}._%+'-]{{0,63}}@(?:[{_LETTER}-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,24}}")
-_START, _END = r"(?<![\d$£€¥￥])", r"(?!\d|,\d{3}(?!\d)| ?[円%])"
+_START, _END = r"(?<![\d$£€¥￥])", r"(?!\d)"
 _GAP = r"[ .()-]{0,3}"
 _PHONE = re.compile(
     rf"(?=[\d+(]){_START}(?!(?<=\d\.)\d{{9}})(?:"
@@ -24,7 +24,7 @@ _PHONE = re.compile(
     rf"|(?P<bare>\d{{10,11}})){_END}"
 )
 _CARD = re.compile(
-    rf"(?=\d){_START}(?<!\d\.)(?:\d{{4}}([ -])(?:\d{{4}}\1\d{{4}}\1\d{{4}}|\d{{6}}\1\d{{4,5}})|\d{{14,19}}){_END}"
+    rf"(?=\d){_START}(?<!\d\.)(?:\d{{4}}( ?[ .-] ?)(?:\d{{4}}\1\d{{4}}\1\d{{4}}|\d{{6}}\1\d{{4,5}})|\d{{14,19}}){_END}"
 )
 _PHONE_WORD = re.compile(r"\b(?:tel|call|mobile|cell|fax)|phone|電話|携帯|連絡先", re.IGNORECASE)
 _CARD_WORD = re.compile(r"card|カ-ド", re.IGNORECASE)

@@ -29,6 +29,7 @@ PERSONAL = {
     ],
     "CARD": [
         *("4242424242424242", "4111 1111 1111 1111", "3782 822463 10005", "1234-5678-9012-3456"),
+        *("4111.1111.1111.1111", "4111  1111  1111  1111", "4111 - 1111 - 1111 - 1111"),
         "４１１１　１１１１　１１１１　１１１１",
     ],
 }
@@ -62,6 +63,13 @@ def test_personal_data_is_replaced_and_its_surroundings_stay(kind, value):
         f"Use [{kind}_A], today.",
         f"センター[{kind}_A]まで、１２日に",
     ]
+
+
+@pytest.mark.parametrize("after", [",123", " 円山まで", "%", ",080-9999-0000", "/415-555-2672", "、03-9999-0000"])
+def test_what_follows_a_number_does_not_spare_it(after):
+    for kind in ("PHONE", "CARD"):
+        for value in PERSONAL[kind]:
+            assert mask([value + after])[0].startswith(f"[{kind}_A]"), value
 
 
 @pytest.mark.parametrize("text", ORDINARY)

@@ -295,6 +295,17 @@ def test_refusing_everything_is_a_fall(make):
     assert [(alert.kind, alert.metric) for alert in alerts] == [("fall", "answered")]
 
 
+@pytest.mark.parametrize(("answer", "cause"), [("I could not find it.", "a refusal"), ("No score here.", "ValueError")])
+def test_nothing_but_refusals_or_failures_from_the_start_raises_an_alert(make, answer, cause):
+    alerts = []
+    monitor = make(metrics=["numeric_accuracy" if cause == "a refusal" else stated], on_alert=alerts.append)
+    for expected in (*[[]] * 14, ["no_score"]):
+        monitor.observe("How long?", answer, CONTEXTS)
+        monitor.flush()
+        assert [alert.kind for alert in alerts] == expected
+    assert cause in alerts[0].message
+
+
 def test_slack_text_stays_text_and_a_busy_webhook_is_tried_again(make):
     with webhook(503) as (url, bodies), make(webhook_url=url) as monitor:
         monitor.observe("<!channel> @here & [x](y)\nforged line", "0.1 <@U1>")
