@@ -27,6 +27,10 @@ compare chunk sizes by `recall@2000chars`, which cuts the last passage at that m
 
 ## Answers and contexts
 
+A refusal is an answer with no claim, an empty one included. It is known by its wording, from a list of patterns in English and
+Japanese, and "25 days, but I could not find the rest" is a partial answer. If your system declines with a message of its own,
+name how that begins: `judge: {{refusals: [Let me open a ticket for you]}}`.
+
 Refusing never wins. `answered` and `abstained` are reported wherever there are answers, and in a recommendation, a race or a
 gate, refusing an answerable question earns the worst score. Where a question has several references, judges see the first.
 

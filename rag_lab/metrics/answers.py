@@ -27,6 +27,8 @@ async def answer_relevancy(sample: Sample) -> Score:
 
 async def _usefulness(sample: Sample) -> Score:
     """A claim for each passage: supported if it helps to reach the reference or, in a set without any, the answer."""
+    if sample.judge.by_reference and not sample.case.answerable:
+        return Score.not_applicable("unanswerable")
     if sample.judge.by_reference and not sample.reference:
         return Score.not_applicable("no reference")
     if not sample.judge.by_reference and sample.refused:
@@ -92,7 +94,7 @@ async def judge_passed(sample: Sample) -> Score:
 
 @case_metric("answer", "reference")
 async def answer_f1(sample: Sample) -> Score:
-    """Word overlap with the best reference, as SQuAD scores it. Japanese and Chinese are split into characters."""
+    """Word overlap with the best reference, as in SQuAD, but 3.5 is not 35. Japanese is split into characters."""
     return Score(reference.answer_f1(sample.answer, sample.case.references))
 
 

@@ -1,17 +1,15 @@
 """What an answer claims: its sentences, less formatting, citations, courtesies and "I could not find it"."""
 
 import re
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
+from rag_lab.metrics.asides import without_asides
 from rag_lab.text import sentences
 
 FILE_NAME = r"[\w./-]{1,120}\.(?:md|txt|pdf|docx?|html?|csv|xlsx?|pptx?|jsonl?|rst)(?![a-z])"
-PASSAGE_NUMBERS = (
-    r"(?:(?:\^|(?:source|passage|doc|document|context|ref)s?|資料|出典|文書)[ :：#]*)?"
-    r"\d{1,3}(?: ?[,，、–-] ?\d{1,3})*"
-)
+_PASSAGE = r"(?:(?:\^|(?:source|passage|doc|document|context|chunk|cite|ref)s?|資料|出典|文書)[ :：#]*)?\d{1,3}"
+PASSAGE_NUMBERS = rf"{_PASSAGE}(?: ?[,，、–-] ?{_PASSAGE})*"
 _LABEL = r"(?:(?:source|citation)s?|出典|出所|引用元?|参照元?|参考(?:資料|文献)) ?[:：]"
 _INSIDE = r"[^\[\]【】()（）\n]{0,200}"
 _CITATION = re.compile(
@@ -21,7 +19,8 @@ _CITATION = re.compile(
     rf"|(?:\[{_INSIDE}\](?=\())?[\[【(（](?:see )?((?:[\w-]+ ){{0,4}}{FILE_NAME}{_INSIDE})[\]】)）](?:\([^()\s]*\))?"
     rf"|(?:^|(?<=[.。\n])|(?<=\. )){_LABEL}(?!.*[でま]す。)(.+|(?:\n+(?:[-・\[]|\d\.).*)+)"
     rf"|(?:according to|as stated in) ({FILE_NAME}|(?!\d){PASSAGE_NUMBERS})\b,?"
-    rf"|(?<![\w./-])({FILE_NAME}|(?!\d){PASSAGE_NUMBERS}) ?によ(?:ると|れば)、?",
+    rf"|(?<![\w./-])({FILE_NAME}|(?!\d){PASSAGE_NUMBERS}) ?によ(?:ると|れば)、?"
+    r"|(?:(?<=[a-z]{3})|(?<=[.。]))([¹²³⁴-⁹]+)",  # not the power of m² or cm³
     re.IGNORECASE,
 )
 _SLOT = re.compile(r" ?\[(\d+)\]")
@@ -35,76 +34,14 @@ _INLINE_MARKER = re.compile(r"(?<![^\s:：。、])[(（]?(\d)(?:\. |[)）] ?)(?=
 _TABLE_HEAD = re.compile(r"^[^|\n]*\|.*\n[ |:]*---[ |:-]*$", re.MULTILINE)
 _MARKUP = re.compile(r"```\w*|`|(?<![\w*])\*(?=\w)|(?<=\w)\*(?![\w*])|^[ \t]*[>|] *|\|$", re.MULTILINE)
 _LINK = re.compile(r"\[([^\[\]\n]+)\]\([^()\s]+\)")
-_SOURCE = r"(?:context|document|documentation|passage|text|source|excerpt|snippet|material|information)s?"
-_SOURCE_JA = r"(?:資料|文書|文脈|文献|情報|コンテキスト)"
-_GIVEN = r"(?:provided|given|above|retrieved|shared|available)"
-_ATTRIBUTION = re.compile(
-    rf"\b(?:according to|based on) the (?:{_GIVEN} )?{_SOURCE}(?: {_GIVEN})?, "
-    rf"|^(?:提供された|与えられた|参考)?{_SOURCE_JA}(?:の記載)?に(?:よると|よれば|基づくと)、?",
-    re.IGNORECASE,
-)
 _HEADING = re.compile(
-    r"#+ .*|【.*】|[^ ]{0,15}[:：]|(?:\S+ ){1,4}\S+:|\D*\b(?:here(?: is| are|'s)|following|follows?|steps)\b\D*:"
+    r"#+ .*|【.*】|[^ ]{0,15}[:：]|(?!.*\b(?:is|are|was|were|gets?|has|have)\b.*\d)(?:\S+ ){1,4}\S+:"
+    r"|\D*\b(?:here(?: is| are|'s)|following|follows?|steps)\b\D*:"
     r"|\D*(?:以下|次)の(?:通り|とおり|よう|手順|点|方法|ポイント)[^、\d]*"
     r"|.*(?:基づ[きい]|ご質問|以下に).*(?:回答|説明|お答え)(?:いた)?します。",
     re.IGNORECASE,
 )
-_COURTESY = re.compile(
-    r"(?:sure|certainly|of course|hello|hi|unfortunately|(?:i'm |i am )?(?:sorry|afraid)|(?:my )?apologies"
-    r"|i apologi[sz]e|(?:that's a )?(?:great|good) question|you(?:'re| are) welcome|thanks|thank you|good luck)\W*$"
-    r"|thank(?:s| you) for|(?:i )?hope (?:this|that|the \w+) (?:help|answer)"
-    r"|(?:i'm|i am) (?:glad|happy|sorry) (?:to|i)\b"
-    r"|(?:please )?(?:let me know|feel free to ask)|if you have any (?:\w+ )?questions(?!.*(?:\d|contact))"
-    r"|(?:can|could|would|do|did|have|are|is there)\b.*\byou\b.*\?$"
-    r"|(?:大変|誠に)?(?:申し訳(?:ありません|ございません)|すみません|恐れ入ります|残念です|承知(?:いた)?しました)\W*$"
-    r"|ご質問ありがとう|.*(?:幸いです|お気軽に.{0,8}ください|いただけますか|でしょうか)\W*$",
-    re.IGNORECASE,
-)
-# Beside a refusal, neither advice on whom to ask nor a list of the sources' topics is an answer.
-_EXCUSE = re.compile(
-    r"(?:\w+, )?(?:please|i (?:would )?(?:recommend|suggest)|you (?:may|might|could|should|can)|for (?:more|further))"
-    r"\b\D*\b(?:contact|consult|check|ask|refer|reach|provid|rephras)\D*$|if you (?:can |could )?(?:provide|share)"
-    rf"|(?:it|they|the (?:{_GIVEN} )?{_SOURCE}) (?:only |mainly |primarily )?(?:discuss|cover|focus|describe|talk)"
-    r"(?!.*(?:\d|\bthat\b))"
-    r"|\D*(?:問い?合わ?せ|確認|相談)[^、]{0,8}(?:ください|(?:勧|すす)めします)\W*$"
-    r"|.*(?:(?:記載|記述|説明)[はが]あります|(?<!こと)[はが](?:記載|説明|示)されています)\W*$",
-    re.IGNORECASE,
-)
-_NOT = r"(?: not|n't) (?:\w+ly |seem to |appear to )?"
-_SAY = r"(?:mention|specify|specifie|say|state|address|discuss|indicate|explain|describe)s?\b"
-_DECLINE = re.compile(
-    r"^\W*(?:unknown|n/a|no answer|not (?:found|provided|given|sure)|不明(?:です)?|回答不能)\W*$|\bunanswerable\b"
-    r"|\b(?:i|we(?= could))(?:'m| am| was| do| did| can?| could)(?: ?not|n't| unable to) (?:able to )?(?:\w+ly )?"
-    r"(?:know|find|answer|determine|say|tell|see|locate|help|provide|confirm|give|assist|sure|aware"
-    r"|have\b.{0,40}\b(?:information|details?|data|knowledge|answer|access|context|specific|idea))"
-    rf"|(?:^|the |these |this |{_GIVEN} ){_SOURCE}(?: (?:you )?{_GIVEN})? (?:do|does|did){_NOT}"
-    rf"(?:{_SAY}|contain|provide|include|cover|give|offer|answer|list|have\b.{{0,30}}(?:information|details))"
-    rf"|\b(?:handbook|policy|article|manual|it|they) (?:do|does){_NOT}"
-    r"(?:mention|specify|say|(?:provide|contain|include).{0,20} (?:details|information))"
-    rf"|\b(?:none|neither) of the (?:\w+ )?{_SOURCE} (?:{_SAY}|contain|provide|answer)"
-    rf"|\b{_SOURCE} (?:says? nothing|(?:is|are) silent|makes? no mention|(?:contain|provide)s? no information)"
-    r"|(?:^|\b(?:there(?: is| are|'s)|i have|i found) )(?:no|not enough|insufficient) (?:\w+ )?"
-    r"(?:information|mention|details|idea)"
-    rf"(?:\W*$| (?:about|on|of|in|regarding|to|as|(?:is |was )?(?:found|{_GIVEN}))\b)"
-    r"|(?:\bnot|n't) (?:be )?(?:\w+ly )?(?:(?:mentioned|specified|stated)\W*$"
-    r"|(?:(?:mention|specifi|stat|provid|cover|includ|address|contain|list)ed |found |given |available |present )?"
-    rf"(?:anywhere )?in (?:any of )?the (?:{_GIVEN} )?(?:{_SOURCE}|handbook)(?: {_GIVEN})?\W*$)"
-    r"|\b(?:cannot|can't|not possible to|impossible to|unable to) (?:be )?(?:answer|determine)(?:e?d)?"
-    rf"(?:\W*$|.*\b(?:{_SOURCE}|question)\b)"
-    # Japanese declines in the last predicate: "記載がない場合は無効です" is a fact.
-    r"|(?:(?:記載|記述|言及|明記|情報|説明)[はがも]?(?:特に|一切)?"
-    r"(?:あり|ござい|見つかり|(?:され|含まれ|提供され)て(?:い|おり))?"
-    r"|(?:書かれ|載っ|触れられ)て(?:い|おり)|見当たり|[分わ]か[りら]|見つけられ|見つかり(?=ませんで)"
-    r"|(?:答え|回答)(?:する)?(?:こと)?[はが]?(?:でき|られ|いたし|し(?=かね))?"
-    rf"|(?:{_SOURCE_JA}(?:から|内|に)|ご質問).*(?:(?:確認|判断|特定|見つけ|導く)(?:す?る)?(?:こと)?[はが]?でき"
-    rf"|見つかり|(?:含まれ|示され)て(?:い|おり))|{_SOURCE_JA}に[はも]?あり)"
-    r"(?:ません(?:でした)?|かねます|ない|なし)(?:ため|ので)?(?:です)?\W*$"
-    rf"|(?:{_SOURCE_JA}から[はで]*不明です|回答[はが]不可能です|情報が不足しています)\W*$",
-    re.IGNORECASE,
-)
-_CONTRAST = re.compile(r"[,;]? \b(?:but|however)\b,? |; |, (?=(?:it|they) do)|(?<=[すんた])が、", re.IGNORECASE)
-_LONGEST_ASIDE = 500
-"""A longer clause is a claim. The limit also bounds the time that the patterns above can take."""
+_LONGEST_HEADING = 500
 
 
 class Statement(NamedTuple):
@@ -162,15 +99,8 @@ def statements(answer: str) -> tuple[Statement, ...]:
             if claims:
                 claims[-1] = claims[-1]._replace(footer=claims[-1].footer + sources)
             continue
-        bare = _ATTRIBUTION.sub("", bare)
-        clauses = [clause for clause in _CONTRAST.split(bare) if clause]
-        declined = declined or any(_is(_DECLINE.search, clause) for clause in clauses)
-        asides = (_COURTESY.match, _DECLINE.search, _EXCUSE.match) if declined else (_COURTESY.match,)
-        if kept := [clause for clause in clauses if not any(_is(aside, clause) for aside in asides)]:
-            claim = bare if kept == clauses else ", ".join(kept)
-            (headings if _is(_HEADING.fullmatch, claim) else claims).append(Statement(claim.lstrip("# "), sources))
+        claim, declined = without_asides(bare, declined=declined)
+        if claim:
+            is_heading = len(claim) <= _LONGEST_HEADING and _HEADING.fullmatch(claim)
+            (headings if is_heading else claims).append(Statement(claim.lstrip("# "), sources))
     return tuple(claims if claims or declined else headings)
-
-
-def _is(aside: Callable[[str], re.Match[str] | None], clause: str) -> bool:
-    return len(clause) <= _LONGEST_ASIDE and aside(clause) is not None

@@ -3,9 +3,9 @@
 import importlib
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import StringConstraints, model_validator
 
 from rag_lab.errors import InputError
 from rag_lab.metrics import local_judge
@@ -26,6 +26,8 @@ class JudgeConfig(Section):
     model: str | None = None
     embedder: str | None = None
     rubric: Path | None = None
+    refusals: tuple[Annotated[str, StringConstraints(pattern=r"\w")], ...] = ()
+    """The fixed replies with which a system declines, beside the usual wordings."""
 
     @model_validator(mode="before")
     @classmethod
@@ -68,7 +70,8 @@ class Judge:
         if (local and "judge" in metric.needs and metric.name != "faithfulness") or (
             "judge model" in metric.needs and not self.config.model
         ):
-            mend = "Set judge.method to ragas." if self.config.model else "Name one: judge: {model: gemini:NAME}."
+            naming = "Name one: --judge-model gemini:NAME, or judge: {model: gemini:NAME} in an experiment."
+            mend = "Set judge.method to ragas." if self.config.model else naming
             raise InputError(f"The local judge gives only faithfulness; {metric.name} needs a judge model. {mend}")
         if "judge" in metric.needs:
             _ = self.method

@@ -20,7 +20,7 @@ from rag_lab.records import Claim, Entailment, Score
 from rag_lab.text import normalize, sentences, terms
 
 ENTAILMENT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
-VERSION = 4
+VERSION = 5
 """Part of the judge's identity: raise it with any change that can move a score."""
 
 Entail = Callable[[Sequence[tuple[str, str]]], Awaitable[list[Entailment]]]

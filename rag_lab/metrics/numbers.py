@@ -21,11 +21,15 @@ _VALUES = {word: value for value, word in enumerate(f"{_UNITS}|{_TEENS}".split("
 _SCALES = {"十": 10, "百": 100, "千": 1000, "万": 10**4, "億": 10**8, "兆": 10**12, "hundred": 100}
 _SCALES |= {"thousand": 1000, "k": 1000, "million": 10**6, "billion": 10**9, "bn": 10**9, "trillion": 10**12}
 # These may stand for a number in a context, but in an answer they seldom are one.
-_IMPLIED = {word: value for words in (_MONTHS, _ORDINALS) for value, word in enumerate(words.split("|"), 1)}
+_IMPLIED = {word: value for value, word in enumerate(_ORDINALS.split("|"), 1)}
 _IMPLIED |= {"one": 1, "once": 1, "twice": 2, "dozen": 12, "一": 1}
-_IMPLIED_WORD = re.compile(rf"\b(?:{'|'.join(_IMPLIED)})\b|一")
+_IMPLIED_WORD = re.compile(rf"\b(?:{_ORDINALS}|(?<!no )one(?! of|')|once|twice|dozen)\b|一(?=[つ度枚本通台冊])")
+_MONTH_NAME = re.compile(rf"\b(?:{_MONTHS.title()})\b(?! (?:I|we|you)\b)")
+_MONTH_NUMBER = re.compile(r"(?<!\d)\d\d?(?=月|/\d)|(?<=\d/)\d\d?|(?<=\d{4}[.-])\d\d?")
+_AFTERNOON = re.compile(r"(?<![\d:])\d\d?(?=(?::\d\d)? ?p\.?m\b)|(?<=午後)\d\d?")
+_SHORT_SCALE = re.compile(r"([$£€]\d[\d.,]{0,20}) ?([mb])\b")
 
-_FIGURE = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,28})(?:\.\d+)?"
+_FIGURE = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,28}|(?<!\S)(?=\.\d))(?:\.\d+)?"
 _LARGE = r"(?: (?:hundred|thousand|million|billion|trillion))"
 _SMALL = rf"(?:(?:{_TENS})(?:[ -](?:{_UNITS}))?|{_TEENS}|{_UNITS})\b"
 _COUNTER = "[円日年月週時人名回個件倍割歳階泊条%]|分間|分以|[かヶカ]月|営業日|パーセント"
@@ -43,7 +47,7 @@ _DIGITS = str.maketrans(_KANJI, "0123456789", ",")
 _WHOLE_HOUR = re.compile(r"(?<=\d):00(?!\d)")
 
 Number = Decimal | str
-"""A value, or a version such as "6.15.0"."""
+"""A value, a version such as "6.15.0", or a month's name."""
 
 
 def numeric_accuracy(answer: str, contexts: Sequence[str]) -> Score:
@@ -63,12 +67,21 @@ def numeric_accuracy(answer: str, contexts: Sequence[str]) -> Score:
 
 def missing_numbers(claim: str, sources: Sequence[str]) -> list[str]:
     """The numbers of `claim` that no source holds, as they are written."""
-    return [written for value, written in _stated(claim).items() if not any(value in _held(each) for each in sources)]
+    plain = normalize(claim)
+    months = {int(month) for month in _MONTH_NUMBER.findall(plain)}
+    forms: dict[Number, Number] = {Decimal(at): name for at, name in enumerate(_MONTHS.split("|"), 1) if at in months}
+    forms |= {Decimal(hour): Decimal(hour) + 12 for hour in _AFTERNOON.findall(plain)}
+    return [
+        written
+        for value, written in _stated(claim).items()
+        if all(_held(each).isdisjoint((value, forms.get(value))) for each in sources)
+    ]
 
 
 def _stated(text: str) -> dict[Number, str]:
     """Each distinct number in `text`, and how it is written there."""
     text = _WHOLE_HOUR.sub("", normalize(text))
+    text = _SHORT_SCALE.sub(lambda money: f"{money[1]} {money[2]}illion", text)
     return {
         match["version"] or _value(match[0]) * (10 if text.startswith("割", match.end()) else 1): match[0]  # 3割 is 30%
         for match in _NUMBER.finditer(text)
@@ -77,9 +90,11 @@ def _stated(text: str) -> dict[Number, str]:
 
 @lru_cache(maxsize=4096)  # a sweep retrieves the same passages many times
 def _held(context: str) -> frozenset[Number]:
-    """The numbers that `context` can vouch for: those it states, and "April" for 4 or "twice" for 2."""
+    """The numbers that `context` can vouch for: those it states, "twice" for 2, 5 pm for 17, and months by name."""
     text = normalize(without_list_markers(without_citations(context)))
-    return frozenset([*_stated(text), *(Decimal(_IMPLIED[word]) for word in _IMPLIED_WORD.findall(text))])
+    implied = [_IMPLIED[word] for word in _IMPLIED_WORD.findall(text)]
+    implied += [int(hour) + 12 for hour in _AFTERNOON.findall(text)]
+    return frozenset([*_stated(text), *map(Decimal, implied), *map(str.lower, _MONTH_NAME.findall(context))])
 
 
 def _value(written: str) -> Decimal:

@@ -29,6 +29,8 @@ class OutsideMatcher:
     def match(self, passages: Sequence[Sequence[Passage]]) -> tuple[Matches, dict[int, str]]:
         """The matches of each question's passages, and why some questions cannot be matched at all."""
         targets, hits, unmatchable = self._targets, [], {}
+        given = {passage.doc_id for found in passages for passage in found if passage.doc_id}
+        sources = self._sources(given)
         for index, place in enumerate(targets.places):
             item, row = targets.items[targets.place_item[index]], int(targets.place_question[index])
             if passages[row] and (lack := self._lack(item, passages[row])):
@@ -36,10 +38,9 @@ class OutsideMatcher:
                     f"the contexts carry no {lack}, which this evidence needs. Add it, or give the corpus"
                 )
             for rank, passage in enumerate(passages[row], 1):
-                if overlap := self._overlap(item, place, passage):
+                if overlap := self._overlap(item, place, passage, sources.get(passage.doc_id)):
                     hits.append((index, rank, *overlap))
-        given = {passage.doc_id for found in passages for passage in found if passage.doc_id}
-        if not hits and given and self._known and not any(map(self._source, given)):
+        if not hits and given and self._known and not sources:
             progress.note(
                 f"No context's id is one that the evidence uses: compare '{min(given)}' with '{min(self._known)}'."
             )
@@ -54,8 +55,7 @@ class OutsideMatcher:
         needed = ["doc_id", *(["start"] if item.is_span else ["page"] if item.page else [])]
         return next((name for name in needed if all(getattr(each, name) is None for each in passages)), None)
 
-    def _overlap(self, item: Evidence, place: Span, passage: Passage) -> Overlap | None:
-        source = self._source(passage.doc_id)
+    def _overlap(self, item: Evidence, place: Span, passage: Passage, source: str | None) -> Overlap | None:
         named = source == place.doc_id
         if place.doc_id and source and not named:
             return None
@@ -83,9 +83,16 @@ class OutsideMatcher:
         near = text.find(passage.text, max(place.start - len(passage.text) + 1, 0))
         return [start for start in (near, text.find(passage.text)) if start >= 0]
 
-    def _source(self, doc_id: str | None) -> str | None:
+    def _sources(self, given: set[str]) -> dict[str | None, str]:
+        """Where docs/leave.md is among the ids, docs/2019/leave.md is another document than leave.md."""
+        named = {name: source for name in given if (source := self._source(name))}
+        depths = {name: len(re.split(r"[/\\]", name)) for name in named}
+        least = {named[name]: depths[name] for name in sorted(named, key=depths.__getitem__, reverse=True)}
+        return {name: source if depths[name] == least[source] else name for name, source in named.items()}
+
+    def _source(self, doc_id: str) -> str | None:
         """The known document that an id names. Loaders give whole paths, and some systems drop the extension."""
-        if doc_id is None or doc_id in self._known:
+        if doc_id in self._known:
             return doc_id
         parts = doc_id.replace("\\", "/").split("/")
         endings = ("/".join(parts[at:]) for at in range(len(parts)))

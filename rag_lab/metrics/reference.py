@@ -13,6 +13,9 @@ from rag_lab.metrics.claims import without_citations
 from rag_lab.text import UNSPACED, normalize
 
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
+# SQuAD drops these too, and so takes 3.5 for 35, -5 for 5 and 10-20 for 1020.
+_PART_OF_NUMBER = re.compile(r"(?<=\d)\.(?=\d)|(?<![\w-])-(?=\d)")
+_BETWEEN_NUMBERS = re.compile(r"(?<=\d)[-–—/:~〜](?=\d)")
 _TOKEN = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
@@ -28,10 +31,12 @@ def exact_match(answer: str, references: Sequence[str]) -> float:
 
 
 def _tokens(text: str) -> list[str]:
+    plain = _BETWEEN_NUMBERS.sub(" ", normalize(without_citations(text)))
+    kept = {mark.start() for mark in _PART_OF_NUMBER.finditer(plain)}
     bare = "".join(
         character
-        for character in normalize(without_citations(text))
-        if character not in string.punctuation and unicodedata.category(character)[0] != "P"
+        for at, character in enumerate(plain)
+        if at in kept or (character not in string.punctuation and unicodedata.category(character)[0] != "P")
     )
     # An answer such as "A" or "○" is compared as it stands, lest it equal an empty one.
     return _TOKEN.findall(_ARTICLE.sub(" ", bare)) or bare.split() or text.split()

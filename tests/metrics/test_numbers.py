@@ -25,6 +25,10 @@ from rag_lab.metrics.numbers import numeric_accuracy
         ("from 09:00", "9時から"),
         ("10-20 days", "10 to 20 days"),
         ("version 6.15.0", "v6.15.0"),
+        ("$1.5M", "$1,500,000"),
+        ("by .5%", "0.5%"),
+        ("by 5 pm", "by 17:00"),
+        ("午後5時30分", "17:30"),
     ],
 )
 def test_the_same_number_written_differently(one, other):
@@ -44,6 +48,12 @@ def test_the_same_number_written_differently(one, other):
         ("version 6.15.1", "version 6.15.0 of 1"),
         ("2 days", "1. Apply\n2. Wait [2]"),
         ("25 days", ""),
+        ("You get 5 days.", "You may take leave in May."),
+        ("5月です。", "You may take leave."),
+        ("有給は1日です。", "一般社員の有給は10日です。"),
+        ("1 day", "One of the managers decides."),
+        ("by .5%", "5%"),
+        ("5 days", "Ask by 17:00."),
     ],
 )
 def test_another_number(answer, context):

@@ -169,3 +169,9 @@ def test_an_answer_cannot_escape_by_the_judge_finding_no_claim_in_it(api):
 
 def test_contexts_without_text_are_not_judged(api):
     assert judged(["faithfulness"], ANSWER, [""])["faithfulness"].failed and api.requests() == 0
+
+
+def test_an_unanswerable_question_has_no_precision_even_with_a_reference(api):
+    row = {"question": "Parking?", "reference": "Not in the handbook", "answerable": False, "contexts": ["Leave."]}
+    cases = measure({"outputs": [row], "metrics": ["context_precision"], "judge": JUDGE}).cases
+    assert (cases["context_precision_reason"][0], api.requests()) == ("not applicable: unanswerable", 0)

@@ -133,3 +133,8 @@ def test_a_contexts_id_names_the_nearest_known_document(given, found):
         scores([{"doc_id": "a.md"}], [{"doc_id": given, "text": "A summary."}], ["hit@5"], corpus=corpus)["hit@5"]
         == found
     )
+
+
+def test_without_a_corpus_a_deeper_file_of_the_same_name_is_another_document():
+    contexts = [{"doc_id": name, "text": "A summary."} for name in ("docs/2019/a.md", "docs/a.md")]
+    assert scores([{"doc_id": "a.md"}], contexts, ["mrr@5"], corpus=None)["mrr@5"] == 0.5
