@@ -1,7 +1,7 @@
 """What may be compared with what: runs by their settings, questions by their text, scores by their judge."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,6 +20,11 @@ class Side:
     @property
     def rows(self) -> pd.DataFrame:
         return self.results.rows(self.run.run_id)
+
+    def scores(self, name: str, *, deciding: bool = False, beside: Iterable[float] = ()) -> Scores:
+        """`beside` holds what they are weighed against, which a refusal must not beat either."""
+        metrics = self.results.metrics
+        return Scores.of(self.rows, name, metrics | {name: metrics[name].having_seen(*beside)}, deciding=deciding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +58,9 @@ class Match:
         return before.reset_index(drop=True), after.reset_index(drop=True)
 
     def scores(self, name: str, *, deciding: bool = False) -> tuple[Scores, Scores]:
+        seen = [end for side in (self.before, self.after) for end in side.results.metrics[name].seen]
         before, after = (
-            Scores.of(side.rows, name, side.results.metrics, deciding=deciding).take(self._positions[at].to_numpy())
+            side.scores(name, deciding=deciding, beside=seen).take(self._positions[at].to_numpy())
             for side, at in ((self.before, "at_before"), (self.after, "at_after"))
         )
         if before.bounds != after.bounds:  # a user's metric that only one run kept from 0 to 1

@@ -74,6 +74,8 @@ def _caveats(results: Results) -> Iterator[str]:
             yield f"{who}{_where(results, extra)} came from several model versions: {versions[extra.argmax()]}."
     if len(hosts := {host for run in results.runs for host in run.tags.get("timing_host", "").split(", ") if host}) > 1:
         yield f"Latencies were measured on different hosts ({', '.join(sorted(hosts))}) and do not compare."
+    if empty := int((results.cases["answer"] == "").sum()):
+        yield f"Empty answers count as refusals: {empty:,} of them."
     if dropped := int(summary["dropped"].sum()):
         yield f"† {dropped} of {len(summary)} runs left the race early, so their means rest on fewer questions."
 
@@ -85,7 +87,7 @@ def cost_sentence(results: Results) -> str:
         tokens = summary[[f"{who}_{way}_tokens" for who in ("answer", "judge") for way in ("input", "output")]]
         words = f"unknown, since a model has no known price ({tokens.to_numpy().sum():,} tokens in all)"
     elif not cost:
-        words = "$0, since rag-lab called no paid model"
+        words = "$0"
     elif cost - spent > 1e-9:
         words = f"{dollars(spent)} spent; the cache and shared work saved {dollars(cost - spent)} of {dollars(cost)}"
     else:

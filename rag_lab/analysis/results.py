@@ -28,10 +28,21 @@ class MetricInfo(_Record):
     higher_is_better: bool | None = True
     """None where neither direction is better, as for `abstained`."""
     bounds: tuple[float, float] | None = (0, 1)
+    seen: tuple[float, float] = (0, 1)
+    """For want of bounds: a range that holds every score of every run that this one is weighed against."""
     judge: str | None = None
     """Who scored it and how. Scores compare only where this is equal."""
     parts: tuple[str, ...] = ()
     """For `overall`: the metrics whose means it averages. It has no column in `cases`."""
+
+    def having_seen(self, *scores: float) -> Self:
+        return self.model_copy(update={"seen": (min(*self.seen, *scores), max(*self.seen, *scores))})
+
+    @property
+    def reach(self) -> tuple[float, float]:
+        """The ends at which a refusal is put. Without bounds, they lie just beyond every score."""
+        margin = (self.seen[1] - self.seen[0]) / 10
+        return self.bounds or (self.seen[0] - margin, self.seen[1] + margin)
 
 
 class Usage(_Record):
@@ -198,7 +209,7 @@ def decision_scores(rows: pd.DataFrame, metric: MetricInfo) -> pd.Series:
     scores = rows[metric.name]
     if metric.stage != "answer" or metric.higher_is_better is None or "answered" not in rows:
         return scores
-    low, high = metric.bounds or (min(0, scores.min()), max(1, scores.max()))
+    low, high = metric.reach
     answered = rows["answered"]  # a share, under `repeats`
     if metric.higher_is_better:
         capped = scores.clip(upper=low + answered * (high - low)).where(answered > 0, low)

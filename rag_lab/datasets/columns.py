@@ -108,6 +108,9 @@ def match_columns(table: Table, chosen: Mapping[str, str], *, outputs: bool) -> 
     if has(_ANYONES_ANSWER):  # an FAQ's "Reference" says where its answer is from
         take("doc_id", ["reference"], FILE_NAME, all)
         take("source", ["reference"], rf"^https?://\S+$|{FILE_NAME.pattern}", all)
+    if keys.keys() >= {"query", "result"} and not has(set(NAMES["answer"]) - {"answer"}):  # LangChain's QA chains
+        take("answer", ["result"] if outputs else [])
+        take("reference", [*NAMES["reference"], "answer"])
     for field, names in NAMES.items():
         if field != "source" and (outputs or field not in _OF_OUTPUTS):
             take(field, names)

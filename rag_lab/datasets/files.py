@@ -36,7 +36,9 @@ def in_bulk() -> Iterator[None]:
 
 def read_bytes(path: Path) -> bytes:
     if not path.is_file():
-        raise InputError(f"{path} is not a file." if path.exists() else f"{path} does not exist. Check the path.")
+        raise InputError(
+            f"{path} is not a file. Name one." if path.exists() else f"{path} does not exist. Check the path."
+        )
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB a file. Split it.")
     try:

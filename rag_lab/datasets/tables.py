@@ -95,7 +95,9 @@ def write_table(rows: Iterable[Mapping[str, Any]], path: str | Path) -> None:
         if suffix == ".xlsx":
             workbooks.write(grid, scratch)
             return
-        with scratch.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+        # Excel needs a byte-order mark to read UTF-8, and plain scripts trip on one.
+        encoding = "utf-8" if all(str(cell).isascii() for row in grid for cell in row) else "utf-8-sig"
+        with scratch.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
             csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",").writerows(
                 [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in grid
             )

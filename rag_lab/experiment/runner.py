@@ -153,8 +153,12 @@ class Runner:
         """Failed scores and refusals count against a run. Ties go to the cheaper."""
         name = self._experiment.search.objective or self._objective.metric or ""
         rows = tables.to_frame([self._rows("", trial, self.system.observe(trial))])
-        lower_wins = self.infos[name].higher_is_better is False
-        mean = mean_of_means(Scores.of(rows, name, self.infos, deciding=True).filled(high=lower_wins))
+        info = self.infos[name]
+        if not info.bounds:
+            scores = (each[name].value for rival in self.trials for each in rival.scores.values())
+            info = info.having_seen(*filter(None, scores))
+        lower_wins = info.higher_is_better is False
+        mean = mean_of_means(Scores.of(rows, name, self.infos | {name: info}, deciding=True).filled(high=lower_wins))
         keys = (round(mean if lower_wins else -mean, 9), rows["answer_cost_usd"].mean(), rows["context_chars"].mean())
         return tuple(np.nan_to_num(keys, nan=np.inf))
 
@@ -203,7 +207,9 @@ def _usage(meter: Meter) -> Usage:
 
 
 def _with_evident_bounds(info: MetricInfo, cases: pd.DataFrame) -> MetricInfo:
-    """A user's metric whose scores all lie from 0 to 1 is a share, and its interval is that of a share."""
-    if info.bounds is None and cases[info.name].dropna().between(0, 1).all():
+    """A user's metric whose scores all lie from 0 to 1 is a share. A failed score might have been anything."""
+    if info.bounds or (scores := cases[info.name].dropna()).empty:
+        return info
+    if scores.between(0, 1).all() and not cases[f"{info.name}_failed"].any():
         return info.model_copy(update={"bounds": (0, 1)})
-    return info
+    return info.having_seen(float(scores.min()), float(scores.max()))

@@ -55,7 +55,7 @@ class OutsidePipeline:
             reply = self.function(question)
             if inspect.isawaitable(reply):  # a lambda around an async function
                 reply = background.run(asyncio.wait_for(reply, self.limits.timeout))
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             return _failure(error)
         return self._output(reply, time.perf_counter() - start)
 
@@ -63,7 +63,9 @@ class OutsidePipeline:
         start = time.perf_counter()
         try:
             reply = await asyncio.wait_for(self.function(question), self.limits.timeout)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if (task := asyncio.current_task()) and task.cancelling():  # by us, and not inside the pipeline
+                raise
             return _failure(error)
         return self._output(reply, time.perf_counter() - start)
 
@@ -89,7 +91,9 @@ class OutsidePipeline:
         if not isinstance(answer, str | None):
             raise InputError(f"The pipeline's answer must be a string, not a {type(answer).__name__}.")
         try:
-            return Output(answer, to_passages(fields.get("contexts") or ()), seconds)
+            return Output(
+                answer, to_passages(() if (contexts := fields.get("contexts")) is None else contexts), seconds
+            )
         except ValueError as error:
             raise InputError(f"The pipeline's contexts cannot be read: {error}") from None
 
@@ -98,5 +102,5 @@ def _median(outputs: Mapping[int, Output], rows: range) -> float:
     return statistics.median([seconds for row in rows if (seconds := outputs[row].latency)] or [math.nan])
 
 
-def _failure(error: Exception) -> Output:
+def _failure(error: BaseException) -> Output:
     return Output(failure=workspace.without_secrets(f"the pipeline raised {type(error).__name__}: {error}")[:1000])

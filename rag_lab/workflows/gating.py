@@ -73,7 +73,11 @@ def _run(experiment: Experiment, saving: Path | None, out: str | Path | None, fr
         as_sweep=any(values[1:] for values in experiment.grid.values()) or len(experiment.variants) > 1,
         check=lambda runner: _check_rules(runner, rules, baseline),
     )
-    checks = [*run_checks(result, rules, baseline), *([_save_baseline(result, saving)] if saving else [])]
+    checks = run_checks(result, rules, baseline)
+    if saving and (saving / "study.json").exists() and any(check.status != "passed" for check in checks):
+        checks.append(Check("baseline", "baseline", "open", f"The baseline in {saving} was kept, as this is no pass."))
+    elif saving:
+        checks.append(_save_baseline(result, saving))
     report = GateReport(tuple(checks), result)
     _log(report, result)
     return report

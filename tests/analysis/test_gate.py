@@ -38,7 +38,9 @@ def test_a_floor(scores, floor, status):
 
 
 def test_a_near_miss_shows_the_digits_that_differ():
-    assert "0.7196, under the floor of 0.72." in repr(gate(one([0.7196] * 3), at_least={"faithfulness": 0.72}))
+    assert "0.7196 on 3 questions, under the floor of 0.72." in repr(
+        gate(one([0.7196] * 3), at_least={"faithfulness": 0.72})
+    )
 
 
 @settings(max_examples=30)
@@ -77,6 +79,8 @@ def test_ceilings():
         ([FAILED] + [1] * 19, 0.1, 0),
         ([FAILED] * 3 + [1] * 17, 0.1, 3),
         ([None] * 20, None, 3),
+        ([None] * 19 + [1], 0.05, 3),
+        ([None] * 9 + [1] * 11, 0.05, 0),
     ],
 )
 def test_regression_of_a_sample_against_a_full_baseline(scores, max_drop, status):
@@ -105,7 +109,7 @@ def test_the_report_holds_what_a_script_reads(tmp_path):
     assert not report
     assert (saved["passed"], saved["sample_count"], saved["faithfulness"], saved["hit@1"]) == (False, 2, 1, None)
     assert saved["overall_score"] == pytest.approx(0.6)
-    assert saved["checks"][0]["reason"] == "overall is 0.600, under the floor of 0.720."
+    assert saved["checks"][0]["reason"] == "overall is 0.600 on 2 questions, under the floor of 0.720."
     assert "| failed | overall is 0.600" in (tmp_path / "eval_report.md").read_text()
 
 

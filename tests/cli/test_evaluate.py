@@ -37,6 +37,13 @@ def test_sweep_executes_the_notebook_and_attaches_it(mlflow_client, home):
     assert "sweep.ipynb" in [each.path for each in mlflow_client.list_artifacts(parent)]
 
 
+def test_sweeps_that_start_at_once_in_one_folder_all_finish(home):
+    arguments = [*COMMAND, "sweep", write(home, metrics=["recall@5"]), "--out"]
+    sweeps = [subprocess.Popen([*arguments, f"out-{n}"], stderr=subprocess.PIPE, text=True) for n in range(3)]
+    assert [("Traceback" in each.communicate()[1], each.returncode) for each in sweeps] == [(False, 0)] * 3
+    assert (home / "out-2/summary.csv").read_bytes().startswith(b"run_id,")
+
+
 def test_a_sweep_of_variants_ends_with_their_comparison(home):
     file = write(home, variants={"narrow": {"k": 1}, "wide": {"k": 10}}, metrics=["recall@k"])
     done = command("sweep", file, "--out", "out")

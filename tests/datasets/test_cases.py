@@ -244,3 +244,8 @@ def test_difys_contexts_are_named_by_their_file():
     found = [{"document_id": "9f1c", "document_name": "a.md", "content": "abc"}]
     [(_, output)] = read_outputs([{"query": "Q", "answer": "A", "retriever_resources": found}])
     assert output.passages == (Passage("abc", "a.md"),)
+
+
+def test_langchains_result_is_the_answer_and_its_answer_the_reference():
+    [(case, output)] = read_outputs([{"query": "Leave?", "answer": "25 days", "result": "30 days"}])
+    assert (case.references, output.answer) == (("25 days",), "30 days")

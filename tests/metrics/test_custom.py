@@ -3,6 +3,10 @@ import itertools
 import pytest
 
 import rag_lab
+from rag_lab.analysis.comparison import Comparison
+from rag_lab.analysis.gate.checks import run_checks
+from rag_lab.analysis.goals import GateRules
+from rag_lab.analysis.recommendation import recommend
 from tests.samples import handbook, judged, measure
 
 
@@ -48,6 +52,53 @@ def test_repeats_are_averaged_into_one_score_per_question():
 
     cases = measure({"outputs": [{"question": "Q?", "answer": "A."}], "metrics": [wavering], "repeats": 4}).cases
     assert list(cases["wavering"]) == [0.75]
+
+
+@rag_lab.metric(higher_is_better=False)
+def words(answer):
+    return len(answer.split())
+
+
+def saying(text):
+    return lambda question: {"answer": text, "contexts": []}
+
+
+QUESTIONS = [{"question": f"Question {n}?"} for n in range(30)]
+ANSWER, REFUSAL = "Full-time staff get 25 days of leave.", "I don't know."
+
+
+@pytest.mark.parametrize("search", [{}, {"method": "race", "objective": "words"}])
+def test_refusing_does_not_win_on_a_metric_without_bounds(search):
+    texts = [REFUSAL, "Unknown.", "N/A", ANSWER]
+    keys = {"pipeline": saying, "questions": QUESTIONS, "metrics": [words], "grid": {"text": texts}, "search": search}
+    best = recommend(measure(keys)).best
+    assert (best.settings["text"], best.dropped) == (ANSWER, False)
+
+
+def test_nor_in_a_comparison_or_a_gate():
+    before, after = (
+        measure({"pipeline": saying, "questions": QUESTIONS, "metrics": [words], "settings": {"text": text}})
+        for text in (ANSWER, REFUSAL)
+    )
+    assert Comparison.of(before, after).changes[0].verdict == "unclear"
+    assert [run_checks(each, GateRules(at_most={"words": 10}))[0].status for each in (before, after)] == [
+        "passed",
+        "failed",
+    ]
+
+
+def test_bounds_are_not_guessed_for_scores_that_failed():
+    def errors(question):
+        return 0 / (question != "Question 0?")
+
+    results = measure({"pipeline": lambda: saying(ANSWER), "questions": QUESTIONS, "metrics": [errors]})
+    assert run_checks(results, GateRules(at_most={"errors": 0.2}))[0].status == "open"
+
+
+def test_a_systems_own_words_for_refusing():
+    rows = [{"question": "Q?", "answer": text} for text in ("Let me open a ticket: #12.", ANSWER)]
+    results = measure({"outputs": rows, "metrics": ["abstained"], "judge": {"refusals": ["let me open a ticket"]}})
+    assert list(results.cases["abstained"]) == [1, 0]
 
 
 def faithfulness(answer): ...

@@ -153,6 +153,14 @@ def test_bad_input_is_named(cell, options, message):
         rag_lab.calibrate(outputs(4, label=lambda _: cell), **{"metric": "exact_match"} | options)
 
 
+@pytest.mark.parametrize("labels", [["yes", "no", 5], [0, 1, 11], [1, 4, 55]])
+def test_a_stray_label_does_not_become_the_top_of_the_scale(labels):
+    with pytest.raises(InputError, match=f"has the label {labels[-1]}"):
+        rag_lab.calibrate(
+            [row | {"label": each} for row, each in zip(outputs(3), labels, strict=True)], metric="exact_match"
+        )
+
+
 def test_a_judge_that_likes_length_and_first_place_is_caught(api):
     first = {"reasoning": "it came first", "winner": "first"}
     api.configure(scripted=[("Which answer is better", first), ("That is,", graded(0.9)), ("rubric", graded(0.6))])

@@ -3,11 +3,13 @@ import json
 import sqlite3
 import time
 
+import numpy as np
 import pandas as pd
 import pytest
 from langchain_core.documents import Document
 
 import rag_lab
+from rag_lab.analysis.remarks import remarks
 from tests.fake_api import KEY
 from tests.samples import GENERATOR, JUDGE, handbook, measure
 
@@ -170,3 +172,16 @@ def test_an_exit_in_an_async_pipeline_reaches_the_caller():
     with pytest.raises(SystemExit):
         rag_lab.evaluate(leaving, QUESTIONS, ["abstained"])
     assert rag_lab.evaluate(my_async_rag, QUESTIONS, ["abstained"]).summary["abstained_n"][0] == 3
+
+
+def test_a_call_cancelled_inside_the_pipeline_fails_alone_and_contexts_may_be_an_array():
+    async def cancelling(question):
+        if question in ("1?", "7?"):
+            raise asyncio.CancelledError
+        return {"answer": "", "contexts": np.array(["one", "two"])}
+
+    questions = [{"question": f"{n}?"} for n in range(9)]
+    results = measure({"questions": questions, "pipeline": lambda: cancelling, "metrics": ["abstained"]})
+    assert list(results.cases["failure"].dropna().index) == [1, 7]
+    assert results.cases["context_chars"].max() == 6
+    assert "Empty answers count as refusals: 7 of them." in remarks(results)

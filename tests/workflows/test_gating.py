@@ -42,6 +42,10 @@ def test_a_saved_baseline_pairs_with_a_sample_and_catches_a_regression(command, 
     assert status == 1
     assert "recall@5" in [check["metric"] for check in report["checks"] if not check["passed"]]
 
+    good = (home / "base/cases.parquet").read_bytes()
+    assert command(KEYLESS, "--save-baseline", "base", "--set", "chunk_size=40")[0] == 1
+    assert (home / "base/cases.parquet").read_bytes() == good
+
 
 def test_what_needs_passages_refuses_a_baseline(command, api, home):
     (home / "own.csv").write_text("asked,reference\nHow much leave do I get?,27 days\nWho approves travel?,A manager\n")
@@ -118,7 +122,7 @@ def test_one_call_gates_a_users_own_pipeline():
         "questions": [{"question": "2 + 2?", "reference": "four"}, {"question": "2 + 3?", "reference": "five"}],
         "gate": {"at_least": {"exact_match": 0.6}},
     }
-    with pytest.raises(AssertionError, match=r"exact_match is 0\.500, under the floor of 0\.600"):
+    with pytest.raises(AssertionError, match=r"exact_match is 0\.500 on 2 questions, under the floor of 0\.600"):
         rag_lab.gate(experiment).require()
 
 

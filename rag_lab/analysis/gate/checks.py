@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from rag_lab.analysis.goals import GateRules
-from rag_lab.analysis.html import show
+from rag_lab.analysis.html import counted, show
 from rag_lab.analysis.matching import Match, Side, match_runs
 from rag_lab.analysis.paired import ALPHA, Paired, holm, paired
 from rag_lab.analysis.results import Results
@@ -18,6 +18,9 @@ from rag_lab.errors import InputError
 
 TOLERANCE = 1e-9
 """A mean that equals its limit meets it, whatever floating point makes of the sum."""
+
+_FEW = 4
+"""A metric such as numeric_accuracy may stop applying to so many questions by chance."""
 
 Status = Literal["passed", "failed", "open"]
 Kind = Literal["at_least", "at_most", "baseline"]
@@ -48,8 +51,8 @@ def run_checks(results: Results, rules: GateRules, baseline: Results | None = No
 
 
 def _check_limit(side: Side, name: str, kind: Kind, limit: float) -> Check:
-    read = _read_metric if name in side.results.metrics else _read_measure
-    value, (least, most), remark = read(side, name)
+    is_metric = name in side.results.metrics
+    value, (least, most), remark = _read_metric(side, name, limit) if is_metric else _read_measure(side, name)
     if math.isnan(value):
         return Check(name, kind, "open", f"{name} has no value: {remark}", value, limit, side.run.name)
 
@@ -62,14 +65,15 @@ def _check_limit(side: Side, name: str, kind: Kind, limit: float) -> Check:
         seen, asked = f"{value:.9g}", f"{limit:.9g}"
     bound, breach = ("floor", "under") if kind == "at_least" else ("ceiling", "over")
     relation = {"passed": "which meets", "failed": breach, "open": "but could lie on either side of"}[status]
-    reason = f"{name} is {seen}, {relation} the {bound} of {asked}. {remark}"
+    extent = f" on {counted(side.scores(name, deciding=True).n, 'question')}" if is_metric else ""
+    reason = f"{name} is {seen}{extent}, {relation} the {bound} of {asked}. {remark}"
     return Check(name, kind, status, reason.strip(), value, limit, side.run.name)
 
 
-def _read_metric(side: Side, name: str) -> tuple[float, tuple[float, float], str]:
+def _read_metric(side: Side, name: str, limit: float) -> tuple[float, tuple[float, float], str]:
     """The mean, the range that it could lie in, and what to say about them."""
     rows, metrics = side.rows, side.results.metrics
-    plain, scores = Scores.of(rows, name, metrics), Scores.of(rows, name, metrics, deciding=True)
+    plain, scores = side.scores(name), side.scores(name, deciding=True, beside=[limit])
     if math.isnan(plain.mean):
         empty = next(part for part in metrics[name].parts or (name,) if rows[part].isna().all())
         return math.nan, (math.nan, math.nan), f"no question was scored{_commonest(side, empty, failed=False)}."
@@ -123,8 +127,8 @@ def _check_baseline(results: Results, baseline: Results, rules: GateRules) -> It
             yield Check("baseline", "baseline", "open", f"{problem} Save a new baseline.", run=run.name)
         elif match:
             trials += [_Regression.of(match, name, rules) for name in names]
-    counted = [bool(trial.failures or trial.cases[0].differences.any()) for trial in trials]
-    corrected = [holm([trial.p_worse(case) for trial in trials], counted) for case in range(3)]
+    moved = [bool(trial.failures or trial.cases[0].differences.any()) for trial in trials]
+    corrected = [holm([trial.p_worse(case) for trial in trials], moved) for case in range(3)]
     for trial, *p_values in zip(trials, *corrected, strict=True):
         yield trial.check(p_values)
 
@@ -163,6 +167,8 @@ class _Regression:
     sign: int
     max_drop: float | None
     failures: int
+    lapsed: int
+    """Questions that the baseline scored, and to which the metric no longer applies."""
     cases: tuple[Paired, Paired | None, Paired | None]
     """The difference as seen, then with the failed scores at their worst and at their best (None if unbounded)."""
 
@@ -174,7 +180,10 @@ class _Regression:
         worst, best = (paired_at_extreme(before, after, rise=rise) for rise in (not higher, higher))
         max_drop = rules.max_drop.get(name) if isinstance(rules.max_drop, dict) else rules.max_drop
         failures = int(np.count_nonzero((before.failed | after.failed).any(axis=1)))
-        return cls(name, match.after.run.name, 1 if higher else -1, max_drop, failures, (seen, worst, best))
+        lapsed = np.count_nonzero((~np.isnan(before.values) & np.isnan(after.values) & ~after.failed).all(axis=1))
+        return cls(
+            name, match.after.run.name, 1 if higher else -1, max_drop, failures, int(lapsed), (seen, worst, best)
+        )
 
     def p_worse(self, case: int) -> float:
         test = self.cases[case]
@@ -196,6 +205,8 @@ class _Regression:
             status, reason = "failed", f"{change}: it worsened by more than max_drop, {self.max_drop:g}."
         elif True in regressed:
             status, reason = "failed", f"{change}: clearly worse than the baseline (p = {p_values[0]:.2g})."
+        elif self.lapsed > max(seen.n, _FEW):
+            status, reason = "open", f"{change}, but it no longer applies to {self.lapsed} that the baseline scored."
         else:
             status, reason = "passed", f"{change}: no clear drop."
             if self.max_drop is None and self.sign * seen.difference < 0:

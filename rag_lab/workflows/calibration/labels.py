@@ -97,6 +97,12 @@ class Labelled:
             raise InputError(f"{self.origin} has no labels yet. Fill in the label column, and save the file.")
         least, most = float(np.nanmin(self.marks)), float(np.nanmax(self.marks))
         if not stated:
+            used = np.unique(self.marks[~np.isnan(self.marks)])
+            if len(used) > 2 and most > 1 and most >= 3 * used[-2]:
+                raise InputError(
+                    f"{self.origin} has the label {most:g}, and no other over {used[-2]:g}. "
+                    "Mend it if it is a slip, or state the scale with --scale."
+                )
             return (0, 1) if least >= 0 and most <= 1 else (min(least, 0 if most > 10 or least == most else 1), most)
         ends = re.fullmatch(r"(-?\d+(?:\.\d+)?)\s*(?:-|to|~|〜)\s*(-?\d+(?:\.\d+)?)", normalize(str(stated)).strip())
         if not ends or float(ends[1]) >= float(ends[2]):
