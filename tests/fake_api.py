@@ -56,6 +56,7 @@ class Config:
     most_faults: int = 0  # stop injecting after this many (0: never stop)
     version: str = ""  # the model that says it answered, if not the one named
     scripted: tuple = ()  # (text in the prompt, reply) pairs: the first that matches is the reply
+    overlay: dict | None = None  # fields that replace those of each OpenAI reply
     keep_prompts: bool = True
     thought_tokens: int = 0  # reported as thoughtsTokenCount
     seed: int = 0
@@ -293,6 +294,7 @@ class Api:
         model, _, method = path.split("?")[0].rpartition("/")[2].partition(":")
         if path.startswith("/openai/"):
             status, reply = self.openai(path, body)
+            reply |= self.config.overlay or {}
         elif method == "generateContent":
             status, reply = self.generate(model, body)
         elif method == "batchEmbedContents":

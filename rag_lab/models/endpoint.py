@@ -73,7 +73,7 @@ class Endpoint:
 
     async def _attempt(self, request: Callable[[], Awaitable[T]], estimate_usd: float) -> tuple[T, float] | Fault:
         timeout = self._throttle.limits.timeout
-        with self._throttle.sending(estimate_usd):
+        async with self._throttle.sending(estimate_usd):
             start = time.perf_counter()
             try:
                 async with asyncio.timeout(timeout):

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from rag_lab.cache import digest
 from rag_lab.errors import InputError, ReplyError
 from rag_lab.models import vectors
-from rag_lab.models.messages import Prompt, Purpose, Reply, Timed
+from rag_lab.models.messages import Prompt, Purpose, Reply, Timed, without_thinking
 from rag_lab.models.sharing import Result
 
 Role = Literal["generator", "embedder", "reranker", "entailer"]
@@ -137,7 +137,7 @@ def generate(checkpoint: Checkpoint, batch: list[Generation]) -> list[Result]:
         asdict(
             Reply(
                 seconds,
-                text=tokenizer.decode(row, skip_special_tokens=True).strip(),
+                text=without_thinking(tokenizer.decode(row, skip_special_tokens=True)).strip(),
                 version=f"{checkpoint.name}@{checkpoint.revision[:8]}",
                 input_tokens=len(ids),
                 output_tokens=int((row != tokenizer.pad_token_id).sum()),

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from rag_lab.cache import digest
@@ -123,7 +124,7 @@ class HostedEmbedder(_Hosted):
         )
 
     async def embed(self, texts: Sequence[str], purpose: Purpose) -> Vectors:
-        return await vectors.fetch(self._batchers[purpose], texts)
+        return await vectors.fetch(self._batchers[purpose], texts, self._identity)
 
     async def time_query(self, text: str, sample: str = "") -> Timed:
         return Timed(**(await self._timer.get([(text, sample)]))[0])
@@ -134,6 +135,9 @@ class HostedEmbedder(_Hosted):
         self._throttle.spent_usd += price
         if len(outcome[0]) != len(texts):
             raise ReplyError(f"{len(outcome[0])} embeddings came back for {len(texts)} texts")
+        lengths = np.array([np.linalg.norm(np.array(vector, float)) for vector in outcome[0]])
+        if not np.isfinite(lengths).all() or (len(texts) > 1 and not lengths.any()):
+            raise self._throttle.stop(f"{self._model} gave embeddings that are zero or not numbers. Check its server.")
         return outcome
 
     async def _embed_batch(self, purpose: Purpose, texts: list[str]) -> list[Result]:

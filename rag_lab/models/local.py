@@ -117,7 +117,7 @@ class LocalChat(LocalModel):
 class LocalEmbedder(LocalModel):
     async def embed(self, texts: Sequence[str], purpose: Purpose) -> Vectors:
         batcher = self._batcher(purpose, partial(hf.embed, self.checkpoint, purpose), stand_ins.vector, 128)
-        return await vectors.fetch(batcher, texts)
+        return await vectors.fetch(batcher, texts, self.checkpoint)
 
     async def time_query(self, text: str, sample: str = "") -> Timed:
         return await self._time(partial(hf.embed, self.checkpoint, "query"), [text], sample)

@@ -1,6 +1,7 @@
 """What goes to a model and what comes back, whichever provider serves it."""
 
 import platform
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -71,6 +72,11 @@ class Embedder(Protocol):
 
     async def time_query(self, text: str, sample: str = "") -> Timed:
         """Embed one query alone, as production would."""
+
+
+def without_thinking(text: str) -> str:
+    """Open reasoning models, and servers that do not parse them, put their thoughts before the reply."""
+    return re.sub(r"(?s)^\s*<think>.*?</think>\s*", "", text)
 
 
 def parse(text: str, form: type[Form], check: Callable[[Form], Any] | None) -> Form:

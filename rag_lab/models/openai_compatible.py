@@ -5,7 +5,7 @@ from typing import Any
 
 from rag_lab import workspace
 from rag_lab.errors import InputError
-from rag_lab.models.messages import Purpose, Reply
+from rag_lab.models.messages import Purpose, Reply, without_thinking
 from rag_lab.models.provider import Completion, Fault
 from rag_lab.text import estimate_tokens
 
@@ -49,18 +49,22 @@ class OpenAICompatible:
                 raise
             self._takes_temperature = False  # reasoning models refuse it
             return await self.complete(prompt, schema, None)
+        if not response.choices:  # some gateways send their errors as a 200
+            raise ValueError(f"the reply has no choices: {getattr(response, 'error', None) or response!s:.300}")
         choice, usage = response.choices[0], response.usage
-        text = choice.message.content or ""
+        content: Any = choice.message.content
+        text = "".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
         reply = Reply(
-            text=text,
+            text=without_thinking(text),
             version=response.model or self._model,
-            input_tokens=usage.prompt_tokens if usage else estimate_tokens(prompt),
-            output_tokens=usage.completion_tokens if usage else estimate_tokens(text),
+            input_tokens=getattr(usage, "prompt_tokens", None) or estimate_tokens(prompt),
+            output_tokens=getattr(usage, "completion_tokens", None) or estimate_tokens(text),
         )
         if choice.finish_reason == "length":
             return Completion(reply, "the reply was cut off (length)")
-        blocked = choice.finish_reason == "content_filter" or choice.message.refusal
-        return Completion(reply, "the reply was blocked (content filter)" if blocked else None)
+        if choice.finish_reason == "content_filter" or choice.message.refusal:
+            return Completion(reply, "the reply was blocked (content filter)")
+        return Completion(reply, "the reply has no text" if content is None else None)
 
     async def embed(self, texts: Sequence[str], purpose: Purpose) -> list[list[float]]:
         response = await self._client.embeddings.create(model=self._model, input=list(texts))

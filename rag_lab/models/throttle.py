@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -56,15 +56,18 @@ class Throttle:
             self._next_start = start + 60 / rate
             await asyncio.sleep(start - now)
 
-    @contextmanager
-    def sending(self, estimate_usd: float) -> Iterator[None]:
-        """Count requests in flight against the budget too, so that it is not overshot."""
+    @asynccontextmanager
+    async def sending(self, estimate_usd: float) -> AsyncIterator[None]:
+        """Count requests in flight against the budget too, so that it is not overshot. They may yet cost less."""
         budget = self.limits.max_cost_usd
-        if budget is not None and self.spent_usd + self._reserved_usd + estimate_usd > budget:
-            self.stop(
-                f"Stopped at the budget: max_cost_usd is ${budget:g}. Finished work is kept; "
-                "the same command goes on from here, with a new budget."
-            )
+        while budget is not None and not self.stopped and self.spent_usd + self._reserved_usd + estimate_usd > budget:
+            if self.in_flight:
+                await asyncio.sleep(0.02)
+            else:
+                self.stop(
+                    f"Stopped at the budget: ${self.spent_usd:.3g} is spent, and max_cost_usd is ${budget:g}. "
+                    "Finished work is kept; the same command goes on from here, with a new budget."
+                )
         if self.stopped:
             raise self.stopped
         self._reserved_usd += estimate_usd

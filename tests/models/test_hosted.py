@@ -6,6 +6,7 @@ import pytest
 
 import rag_lab
 from rag_lab import InputError, MeasurementError, background, workspace
+from rag_lab.cache import Cache
 from rag_lab.errors import ReplyError
 from rag_lab.models.cost import Price, metering
 from rag_lab.models.messages import Prompt
@@ -167,6 +168,67 @@ def test_the_budget_stops_cleanly_and_the_same_call_resumes(api):
             stops += "budget" in str(error)
         assert 0 < api.requests() - before <= 10
     assert stops >= 2 and api.requests() == 30
+
+
+def test_a_job_that_fits_the_budget_is_not_stopped_by_estimates(api):
+    api.configure(latency=0.05, scripted=[("", "Yes.")])
+    prices = {GENERATOR: Price(input=0, output=1000)}  # $0.50 is held for each request, which costs $0.001
+    assert len(ask(GENERATOR, numbered(30), prices, max_cost_usd=1)) == 30
+
+
+def saying(content):
+    return {"choices": [{"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": "stop"}]}
+
+
+@pytest.mark.parametrize(
+    "overlay",
+    [
+        saying("<think>\nIs it 99?\n</think>\n\n25 days."),
+        saying([{"type": "text", "text": "25 "}, {"type": "text", "text": "days."}]),
+        saying("25 days.") | {"usage": {"total_tokens": 5}},
+    ],
+)
+def test_the_forms_in_which_compatible_servers_reply(api, overlay):
+    api.configure(overlay=overlay)
+    (reply,) = ask("openai:mine", ["How long?"])
+    assert reply.text == "25 days." and reply.input_tokens > 0
+
+
+def test_a_reply_without_text_is_no_refusal_and_a_gateways_error_is_shown(api):
+    api.configure(overlay=saying(None))
+    assert "no text" in str(ask("openai:mine", ["How long?"])[0])
+    api.configure(overlay={"choices": None, "error": {"message": "no credits"}})
+    with pytest.raises(MeasurementError, match="no credits"):
+        ask("openai:mine", ["How long?"], retries=0)
+
+
+def embed(*texts, purpose="document", fresh=False):
+    with Models(cache=Cache(fresh=fresh)) as models:
+        return background.run(models.embedder("openai:mine").embed(texts, purpose)).values
+
+
+@pytest.mark.parametrize("vector", [[0, 0], [1, float("nan")], [1, None]])
+def test_broken_embeddings_stop_the_run_and_are_not_cached(api, vector):
+    api.configure(overlay={"data": [{"index": n, "embedding": vector} for n in range(2)]})
+    with pytest.raises(MeasurementError, match="zero or not numbers"):
+        embed("one", "two")
+    api.configure()
+    assert embed("one", "two").shape == (2, 768)
+
+
+def test_vectors_of_another_width_are_never_mixed_in(api):
+    embed("one")
+    api.configure(overlay={"data": [{"index": 0, "embedding": [1, 2]}]})
+    with pytest.raises(MeasurementError, match="768 and of 2 numbers"):
+        embed("two", purpose="query")
+    assert embed("one", fresh=True).shape == (1, 2)
+
+
+def test_a_dry_run_mixes_cached_embeddings_with_new_ones(api):
+    keys = handbook(settings={"retriever": "dense", "embedder": "gemini:gemini-embedding-2"}, metrics=["recall@5"])
+    measure(keys)
+    (line,) = rag_lab.estimate(keys, ["chunk_size=150"]).models
+    assert line.requests > 0 and line.cached >= 60
 
 
 def test_a_missing_key_is_named_and_dotenv_is_read(api, home, monkeypatch):
