@@ -59,6 +59,8 @@ def add_question(
     corpus: str | Path | None = None,
 ) -> Case:
     """Add one question. With `corpus`, evidence that is not there is refused."""
+    if not question.strip():
+        raise InputError("The question is empty.")
     row = {"question": question, "reference": reference, "category": category, "difficulty": difficulty}
     cases = read_cases([row | {"evidence": evidence, "answerable": answerable, "source": source}])
     if not answerable and cases[0].evidence:
@@ -78,7 +80,8 @@ def import_questions(
     notify: Notify = progress.note,
 ) -> list[Case]:
     """Add every row of `source` to the set `out`, duplicates too. Evidence not in `corpus` is refused, or dropped."""
-    _refuse_same_file(source, out, "imported")
+    if isinstance(source, str | Path) and Path(source).expanduser().resolve() == Path(out).expanduser().resolve():
+        raise InputError(f"{out} is the file being imported. Name another for --out.")
     cases, rows = read_rows(source, columns=columns, sheet=sheet, notify=notify)
     if drop_lost:
         cases = _without_lost(cases, corpus, notify)
@@ -116,7 +119,8 @@ def reject_drafts(path: str | Path, ids: Sequence[str] | None = None) -> list[Ca
 
 def export_questions(source: Any, out: str | Path) -> list[Case]:
     """Write a set as a sheet, for people to review. It reads back as the same questions."""
-    _refuse_same_file(source, out, "exported")  # which would lose the columns that we do not read
+    if Path(out).expanduser().exists():
+        raise InputError(f"{out} exists, and may hold a review. Name another file.")
     cases = read_cases(source)
     tables.write_table([_EMPTY_ROW | to_record(case) for case in cases], out)
     return cases
@@ -185,11 +189,6 @@ def _drafts(path: str | Path, records: list[tuple[Case, Any]], ids: Sequence[str
     for name in sorted(wanted - drafts):
         raise InputError(f"{path} has no draft '{name}'. {suggest(name, drafts) if drafts else 'It has no drafts.'}")
     return wanted
-
-
-def _refuse_same_file(source: Any, out: str | Path, verb: str) -> None:
-    if isinstance(source, str | Path) and Path(source).expanduser().resolve() == Path(out).expanduser().resolve():
-        raise InputError(f"{out} is the file being {verb}. Name another for --out.")
 
 
 def _number(name: str) -> int:

@@ -121,3 +121,18 @@ def test_check_finds_each_kind_of_problem(home):
     assert "receive 27 days" in error.message
     summary = rag_lab.summarize_questions(rows)
     assert (summary.questions, summary.drafts, summary.with_evidence, summary.with_reference) == (5, 1, 5, 0)
+
+
+@pytest.mark.parametrize("files", [["a.md"], ["a.md", "b.md"]])
+def test_each_item_of_evidence_is_kept_as_its_own(files):
+    case = rag_lab.add_question("s.jsonl", "Why?", evidence=["27 days of leave", *files])
+    assert {(item.doc_id, item.quote) for item in case.evidence} == {
+        (None, "27 days of leave"),
+        *((f, None) for f in files),
+    }
+
+
+def test_an_export_spares_an_earlier_review(home):
+    (home / "review.csv").write_text("question,note\nWhy?,mine\n")
+    with pytest.raises(InputError, match="may hold a review"):
+        rag_lab.export_questions([{"question": "How?"}], "review.csv")
