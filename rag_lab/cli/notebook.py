@@ -28,7 +28,10 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> None:
     from nbclient.exceptions import DeadKernelError
 
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    executed = folder / f"{name}.ipynb"
+    source, executed = workspace.shipped(f"notebooks/{name}.ipynb"), folder / f"{name}.ipynb"
+    unfinished = folder / f"{name}.unfinished.ipynb"  # so that a failure spares the notebook of earlier results
+    if executed.resolve() == source.resolve():
+        raise InputError(f"{folder} holds the notebook itself, which --out would overwrite. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
 
     class OwnKernel(AsyncKernelManager):
@@ -41,8 +44,8 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> None:
     try:
         with tempfile.TemporaryDirectory() as sockets, relay.serving(executed):
             notebook = papermill.execute_notebook(
-                _literal(workspace.shipped(f"notebooks/{name}.ipynb")),
-                _literal(executed),
+                _literal(source),
+                _literal(unfinished),
                 {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()},
                 kernel_name="python3",
                 kernel_manager_class=OwnKernel,
@@ -52,12 +55,14 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> None:
                 stdout_file=sys.stdout,
                 stderr_file=sys.stderr,
             )
+            unfinished.replace(executed)
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__:
+            unfinished.unlink()
             raise InputError(error.evalue) from None
         if error.ename == MeasurementError.__name__:
             raise MeasurementError(error.evalue) from None
-        raise RagLabError(f"{error.ename}: {error.evalue}\nThe traceback is in {executed}.") from None
+        raise RagLabError(f"{error.ename}: {error.evalue}\nThe traceback is in {unfinished}.") from None
     except (DeadKernelError, KeyboardInterrupt):
         raise MeasurementError(
             "Interrupted, or out of memory. Finished work is kept; the same command resumes."

@@ -42,8 +42,8 @@ class Store:
                 return self.client.create_experiment(name, None if self.is_served else _artifact_root(), tags)
         if found.lifecycle_stage != "active":
             raise InputError(
-                f"The MLflow experiment '{name}' was deleted. Choose another `name`, or bring it back with "
-                f"`mlflow experiments restore -x {found.experiment_id}`."
+                f"The MLflow experiment '{name}' was deleted. Bring it back with `mlflow experiments restore -x "
+                f"{found.experiment_id}` in the workspace or, if an experiment file names it, choose another `name`."
             )
         return str(found.experiment_id)
 

@@ -61,9 +61,13 @@ class Result(Results):
 
     def write_report(self, folder: Path) -> list[Path]:
         """Write summary.csv, the figures and report.html."""
+        from rag_lab.analysis.figures.kinds import KINDS
+
         write_table(self.summary.to_dict("records"), folder / "summary.csv")  # type: ignore[arg-type]
         files = {f"figures/{name}.png": chart.png for name, chart in self.figures.items()}
         files["report.html"] = render_report(self, self.figures, self._recommendation).encode()
+        for kind in KINDS.keys() - self.figures.keys():  # left by earlier results in this folder
+            (folder / f"figures/{kind}.png").unlink(missing_ok=True)
         for name, content in files.items():
             with workspace.replacing(folder / name) as path:
                 path.write_bytes(content)

@@ -10,7 +10,9 @@ import nbformat
 import pandas as pd
 import pytest
 import yaml
+from papermill import inspect_notebook
 
+import rag_lab
 from rag_lab import workspace
 from tests.fake_api import KEY
 from tests.samples import COMMAND, GENERATOR, JUDGE, command, handbook
@@ -36,6 +38,24 @@ def test_sweep_executes_the_notebook_and_attaches_it(mlflow_client, home):
     parent = json.loads((out / "study.json").read_bytes())["run_id"]
     assert "sweep.ipynb" in [each.path for each in mlflow_client.list_artifacts(parent)]
 
+    executed = (out / "sweep.ipynb").read_bytes()
+    assert command("sweep", "experiments/japanese.yaml", "--set", "chunk_sise=1", "--out", out).returncode == 2
+    assert [file.read_bytes() for file in out.glob("*.ipynb")] == [executed]
+    rag_lab.evaluate("experiments/japanese.yaml", out=out)
+    assert [file.name for file in (out / "figures").iterdir()] == ["scores.png"]
+
+
+def test_out_never_overwrites_the_notebook_itself(home):
+    workspace.create(home)
+    assert "holds the notebook itself" in command("sweep", "experiments/retrieval.yaml", "--out", "notebooks").stderr
+
+
+@pytest.mark.parametrize("path", sorted((workspace.TEMPLATE / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_papermill_sees_every_parameter(path):
+    (cell,) = (each for each in nbformat.read(path, 4).cells if "parameters" in each.metadata.get("tags", ()))
+    exec(cell.source, {}, declared := {})
+    assert list(inspect_notebook(path)) == list(declared)
+
 
 def test_sweeps_that_start_at_once_in_one_folder_all_finish(home):
     arguments = [*COMMAND, "sweep", write(home, metrics=["recall@5"]), "--out"]
@@ -58,7 +78,7 @@ def test_exit_statuses_survive_papermill_without_a_traceback_or_the_key(api, hom
     assert (typo.returncode, refused.returncode) == (2, 3)
     assert "Did you mean 'chunk_size'" in typo.stderr and "Check GOOGLE_API_KEY" in refused.stderr
     assert "Traceback" not in typo.stderr + refused.stderr
-    assert KEY not in refused.stderr + (home / "out/sweep.ipynb").read_text()
+    assert KEY not in refused.stderr + (home / "out/sweep.unfinished.ipynb").read_text()
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

@@ -11,7 +11,7 @@ from rag_lab.analysis.results import Results
 from rag_lab.analysis.style import Chart
 from rag_lab.errors import InputError, suggest
 
-_KINDS: dict[str, Callable[..., Chart]] = {
+KINDS: dict[str, Callable[..., Chart]] = {
     "tradeoff": tradeoff,
     "heatmap": heatmap,
     "context": context,
@@ -22,7 +22,7 @@ _KINDS: dict[str, Callable[..., Chart]] = {
 def charts(results: Results) -> dict[str, Chart]:
     """Those that the results allow. "scores" stands in for the heat map where the runs are no grid."""
     drawn: dict[str, Chart] = {}
-    for kind, draw in _KINDS.items():
+    for kind, draw in KINDS.items():
         try:
             if kind != "scores" or "heatmap" not in drawn:
                 drawn[kind] = draw(results)
@@ -33,9 +33,9 @@ def charts(results: Results) -> dict[str, Chart]:
 
 def chart(results: Results, kind: str, **choices: str) -> Chart:
     """One figure: tradeoff(x, y, color), heatmap(metric, rows, columns), context(metric) or scores(metric)."""
-    if kind not in _KINDS:
-        raise InputError(f"There is no figure '{kind}'. {suggest(kind, _KINDS)}")
-    known = list(inspect.signature(_KINDS[kind]).parameters)[1:]
+    if kind not in KINDS:
+        raise InputError(f"There is no figure '{kind}'. {suggest(kind, KINDS)}")
+    known = list(inspect.signature(KINDS[kind]).parameters)[1:]
     for choice in choices.keys() - set(known):
         raise InputError(f"The figure '{kind}' has no choice '{choice}'. {suggest(choice, known)}")
-    return _KINDS[kind](results, **choices)
+    return KINDS[kind](results, **choices)
