@@ -14,8 +14,8 @@ A score is a value, not applicable, or failed, with a reason. An absent score is
 ## Retrieval
 
 Evidence names a place in a document, never a chunk, so it survives a change of chunk size. A span is *found at rank r*
-when passages 1 to r together first cover more than half of it. A document or page is found at its first passage. Without
-evidence these metrics do not apply.
+when passages 1 to r together first cover more than half of it. A document or page is found at its first passage, however little of the
+page that holds, so quotes compare chunkers more fairly than pages do. Without evidence these metrics do not apply.
 
 `recall@5` reads the top five of the final ranking, after reranking and `min_score`, whatever the run's `k`. `recall@k`,
 with the letter, follows the run's `k`, and is always reported beside it. Larger chunks find more by reading more, so

@@ -95,7 +95,7 @@ class Results:
     """
     `cases` has a row per run and question:
 
-    - run_id, case_id, question, reference, category, difficulty, answerable, held_back;
+    - run_id, case_id, question, reference, other_references (JSON), category, difficulty, answerable, held_back;
     - evidence: JSON, a list of {doc_id, quote, page, places: [[doc_id, start, end], ...]};
     - answer (null in a retrieval-only run), failure (why the pipeline gave nothing), passage_ids (those
       given to the generator, best first), context_chars, truncated (the prompt was cut to the window),

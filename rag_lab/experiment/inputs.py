@@ -75,6 +75,7 @@ class Inputs:
             "case_id": [case.id for case in self.cases],
             "question": self.questions,
             "reference": [case.references[0] if case.references else None for case in self.cases],
+            "other_references": [_encode(case.references[1:]) if case.references[1:] else None for case in self.cases],
             "category": [case.category for case in self.cases],
             "difficulty": [case.difficulty for case in self.cases],
             "evidence": self._evidence,

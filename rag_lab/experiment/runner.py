@@ -111,6 +111,12 @@ class Runner:
                 "`extractive` is a baseline, not a model: its answer is the best retrieved sentence, "
                 "so it is faithful by construction."
             )
+        used = [trial.plan.settings.in_effect() for trial in self.trials if trial.plan.settings]
+        found += [
+            f"Warning: `{axis}` has no effect with this chunker, retriever, reranker and model. Its runs are all alike."
+            for axis in axes_of(self._experiment, [trial.plan for trial in self.trials])
+            if used and all(each[axis] is None for each in used)
+        ]
         judge = self._experiment.judge.model
         if (
             judge

@@ -23,6 +23,7 @@ _OWN_COLUMNS = [
     "case_id",
     "question",
     "reference",
+    "other_references",
     "category",
     "difficulty",
     "evidence",

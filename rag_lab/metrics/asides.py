@@ -11,7 +11,9 @@ _SOURCE_JA = r"(?:資料|文書|文脈|文献|情報|コンテキスト|コン�
 _GIVEN = r"(?:provided|given|above|retrieved|shared|available|supplied|attached)"
 _ANY_SOURCE = rf"(?:{_SOURCE}|{_GIVEN} (?:content|data|results?|articles?|files?|records))"
 _THE_SOURCE = rf"(?:any (?:of )?)?(?:(?:the|these|this|my|our|your) )?(?:{_GIVEN} )?{_ANY_SOURCE}"
-_IN_SOURCE = rf"(?:in|from|within|by) {_THE_SOURCE}(?: (?:you )?{_GIVEN}| (?:that )?i have)?(?: to me| here)?"
+_IN_SOURCE = (
+    rf"(?:in|from|within|by) {_THE_SOURCE}(?: (?:you )?{_GIVEN}| (?:that )?i (?:have|was given))?(?: to me| here)?"
+)
 
 _OPENING = re.compile(
     rf"\b(?:according to|based on) the (?:{_GIVEN} )?{_SOURCE}(?: {_GIVEN})?, "
@@ -72,8 +74,9 @@ _DECLINE = re.compile(
     r"|(?:\bnot|n't|\bcannot) (?:be )?(?:\w+ly )?(?:(?:mentioned|specified|stated)\W*$"
     r"|(?:(?:mention|specifi|stat|provid|cover|includ|address|contain|list|answer|discuss)ed |found |given "
     rf"|available |present |appear )?(?:anywhere )?{_IN_SOURCE}\W*$)"
-    r"|\b(?:cannot|can't|not possible to|impossible to|unable to) (?:be )?(?:answer|determine)(?:e?d)?"
+    r"|\b(?:cannot|can't|not possible to|impossible to|unable to) (?:be )?(?:answer|determine|say|tell)(?:e?d)?"
     rf"(?:\W*$|.*\b(?:{_SOURCE}|question)\b)|^unable to (?:find|locate)\b"
+    r"|\b(?:it|they) says? nothing\b|\bi\b.{0,60}\b(?:came up empty|found nothing)"
     rf"|\b(?:question|that|this)(?: is|'s| falls) (?:outside|beyond|out of) (?:the )?(?:scope|my|what|{_SOURCE})"
     # Japanese declines in the last predicate: "記載がない場合は無効です" is a fact.
     r"|(?:(?:記載|記述|言及|明記|情報|説明)[はがも]?(?:特に|一切)?"
@@ -84,7 +87,7 @@ _DECLINE = re.compile(
     rf"|(?:{_SOURCE_JA}(?:から|内|に|で|の中)|ご質問|(?:該当|関連)する).*"
     r"(?:(?:確認|判断|特定|見つけ|導く|読み取)(?:す?る)?(?:こと)?[はが]?(?:でき|れ)"
     rf"|見つかり|(?:含まれ|示され)て(?:い|おり))|{_SOURCE_JA}に[はも]?あり)"
-    r"(?:ません(?:でした)?|かねます|ない|なし)(?:ため|ので)?(?:です)?\W*$"
+    r"(?:ません(?:でした)?|かねます|ない|なし)(?:ため|ので|よう)?(?:です)?\W*$"
     rf"|(?:{_SOURCE_JA}から[はで]*不明です|回答[はが]不可能です|情報が不足しています)\W*$",
     re.IGNORECASE,
 )
@@ -102,15 +105,18 @@ _LONGEST_ASIDE = 500
 """A longer clause is a claim. The limit also bounds the time that the patterns above can take."""
 
 
-def without_asides(sentence: str, *, declined: bool) -> tuple[str, bool]:
-    """What `sentence` claims, if anything, and whether it or an earlier one has `declined` to answer."""
-    sentence = _OPENING.sub("", sentence)
-    main = _BRACKETED.sub(lambda part: "" if _declining(part[1]) else part[0], sentence)
+def declines(sentence: str) -> bool:
+    """Whether any part of `sentence` says that the answer is not known."""
+    return any(map(_declining, [*_clauses(_OPENING.sub("", sentence)), *_BRACKETED.findall(sentence)]))
+
+
+def without_asides(sentence: str, *, declined: bool) -> str:
+    """What `sentence` claims, if anything, in an answer that has or has not somewhere `declined`."""
+    main = _BRACKETED.sub(lambda part: "" if _declining(part[1]) else part[0], _OPENING.sub("", sentence))
     clauses = list(_clauses(main))
-    declined = declined or main != sentence or any(map(_declining, clauses))
     asides = (_COURTESY.match, _declining, _EXCUSE.match) if declined else (_COURTESY.match,)
     kept = [clause for clause in clauses if len(clause) > _LONGEST_ASIDE or not any(each(clause) for each in asides)]
-    return main if kept == clauses else ", ".join(kept), declined
+    return main if kept == clauses else ", ".join(kept)
 
 
 def _clauses(sentence: str) -> Iterator[str]:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from rag_lab.metrics.claims import FILE_NAME, PASSAGE_NUMBERS, statements
+from rag_lab.metrics.claims import FILE_NAME, PASSAGE_NUMBERS, Statement, statements
 from rag_lab.metrics.local_judge import coverage, is_negated_in
 from rag_lab.metrics.numbers import missing_numbers
 from rag_lab.records import Claim, Passage, Score
-from rag_lab.text import normalize
+from rag_lab.text import normalize, terms
 
 _TOGETHER = 0.5
 """The share of a sentence's words that its sources must hold between them."""
@@ -22,14 +22,24 @@ def citation_quality(answer: str, passages: Sequence[Passage]) -> Score:
     """Good citations / citations. `[n]` counts `passages` from 1; a name is matched to their `doc_id`."""
     verdicts: list[Claim] = []
     claims: list[str] = []
-    for claim, citations, footer in statements(answer):
-        claims.append(claim)
-        verdicts += [*_verdicts([claim], citations, passages), *_verdicts(claims, footer, passages)]
+    for whole in statements(answer):
+        claims.append(whole.text)
+        for part in whole.parts if _cites_by_parts(whole) else [whole]:
+            verdicts += _verdicts([part.text], part.citations, passages)
+        verdicts += _verdicts(claims, whole.footer, passages)
     if not verdicts:
         return Score.not_applicable("the answer has no citation")
     good = sum(verdict.supported for verdict in verdicts)
     reason = f"{good} of {len(verdicts)} citations point to a retrieved source that supports their sentence"
     return Score(good / len(verdicts), reason, claims=tuple(verdicts))
+
+
+def _cites_by_parts(statement: Statement) -> bool:
+    """As in "Leave is 25 days [1], and hotels are paid [2]", where each source answers for its own part."""
+    parts = statement.parts
+    is_whole = sum(len(terms(part.text)) for part in parts) >= len(terms(statement.text))
+    all_cited = sum(len(part.citations) for part in parts) == len(statement.citations)
+    return len(parts) > 1 and is_whole and all_cited and all(len(terms(part.text)) > 2 for part in parts)
 
 
 def _verdicts(claims: Sequence[str], citations: Sequence[str], passages: Sequence[Passage]) -> Iterator[Claim]:

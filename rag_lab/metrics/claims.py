@@ -1,10 +1,12 @@
 """What an answer claims: its sentences, less formatting, citations, courtesies and "I could not find it"."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from rag_lab.metrics.asides import without_asides
+from rag_lab.datasets.quotes import fold
+from rag_lab.metrics.asides import declines, without_asides
 from rag_lab.text import sentences
 
 FILE_NAME = r"[\w./-]{1,120}\.(?:md|txt|pdf|docx?|html?|csv|xlsx?|pptx?|jsonl?|rst)(?![a-z])"
@@ -24,6 +26,7 @@ _CITATION = re.compile(
     re.IGNORECASE,
 )
 _SLOT = re.compile(r" ?\[(\d+)\]")
+_CITED_PART = re.compile(r"(?:^|(?<=\d\]))[^\[]+(?: ?\[\d{9}\])+")
 _BETWEEN_SLOTS = re.compile(r"(?<=\d\])(?:[,、] ?| and )(?=\[\d)")
 
 _LIST_MARKER = re.compile(
@@ -50,6 +53,8 @@ class Statement(NamedTuple):
     """What stood inside each citation, such as "1, 2" or "leave.pdf#page=4"."""
     footer: tuple[str, ...] = ()
     """Citations on lines of their own after it, which may serve any claim so far."""
+    parts: tuple["Statement", ...] = ()
+    """Each stretch of it that ends in citations."""
 
 
 def split_claims(answer: str) -> list[str]:
@@ -57,9 +62,9 @@ def split_claims(answer: str) -> list[str]:
     return [statement.text for statement in statements(answer)]
 
 
-def is_refusal(answer: str) -> bool:
-    """Whether `answer` asserts nothing. A partial answer, "No." and a negative fact all assert something."""
-    return not statements(answer)
+def is_refusal(answer: str, own_words: Sequence[str] = ()) -> bool:
+    """Whether `answer` asserts nothing, or begins as its system's refusals do. "No." asserts something."""
+    return not statements(answer) or any(fold(answer).startswith(fold(words)) for words in own_words)
 
 
 def without_citations(text: str) -> str:
@@ -87,20 +92,26 @@ def statements(answer: str) -> tuple[Statement, ...]:
         cited[slot] = citation[citation.lastindex or 0].strip()
         return f"[{slot}]"
 
+    def uncited(sentence: str) -> str:
+        return _SLOT.sub(lambda slot: "" if slot[1] in cited else slot[0], sentence).strip()
+
     text = _CITATION.sub(set_aside, _TABLE_HEAD.sub("", answer.replace("’", "'").replace("**", "")))
     text = without_list_markers(_MARKUP.sub("", _LINK.sub(r"\1", text)))
     claims: list[Statement] = []
     headings: list[Statement] = []
-    declined = False
-    for sentence in sentences(_BETWEEN_SLOTS.sub("", text)):
-        sources = tuple(cited[slot] for slot in _SLOT.findall(sentence) if slot in cited)
-        bare = _SLOT.sub(lambda slot: "" if slot[1] in cited else slot[0], sentence).strip()
+    found = sentences(_BETWEEN_SLOTS.sub("", text))
+    declined = any(declines(uncited(sentence)) for sentence in found)
+    for sentence in found:
+        bare, sources = uncited(sentence), tuple(cited[slot] for slot in _SLOT.findall(sentence) if slot in cited)
         if not any(map(str.isalnum, bare)) and not set(bare) & set("○×"):
             if claims:
                 claims[-1] = claims[-1]._replace(footer=claims[-1].footer + sources)
             continue
-        claim, declined = without_asides(bare, declined=declined)
-        if claim:
+        if claim := without_asides(bare, declined=declined):
+            parts = tuple(
+                Statement(uncited(part), tuple(filter(None, map(cited.get, _SLOT.findall(part)))))
+                for part in _CITED_PART.findall(sentence)
+            )
             is_heading = len(claim) <= _LONGEST_HEADING and _HEADING.fullmatch(claim)
-            (headings if is_heading else claims).append(Statement(claim.lstrip("# "), sources))
+            (headings if is_heading else claims).append(Statement(claim.lstrip("# "), sources, parts=parts))
     return tuple(claims if claims or declined else headings)

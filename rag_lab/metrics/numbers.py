@@ -27,6 +27,10 @@ _IMPLIED_WORD = re.compile(rf"\b(?:{_ORDINALS}|(?<!no )one(?! of|')|once|twice|d
 _MONTH_NAME = re.compile(rf"\b(?:{_MONTHS.title()})\b(?! (?:I|we|you)\b)")
 _MONTH_NUMBER = re.compile(r"(?<!\d)\d\d?(?=月|/\d)|(?<=\d/)\d\d?|(?<=\d{4}[.-])\d\d?")
 _AFTERNOON = re.compile(r"(?<![\d:])\d\d?(?=(?::\d\d)? ?p\.?m\b)|(?<=午後)\d\d?")
+_POINTER = re.compile(
+    r"(?:\b(?:pp?\.|pages?|sections?|articles?|chapters?|clauses?|source|passage)|§) ?\d[\d.–-]*"
+    r"|第?[\d一二三四五六七八九十]{1,4}(?:ページ|頁|[条章項](?![件目]))"
+)
 _SHORT_SCALE = re.compile(r"([$£€]\d[\d.,]{0,20}) ?([mb])\b")
 
 _FIGURE = r"(?:\d{1,3}(?:,\d{3}){1,9}(?!\d)|\d{1,28}|(?<!\S)(?=\.\d))(?:\.\d+)?"
@@ -52,7 +56,7 @@ Number = Decimal | str
 
 def numeric_accuracy(answer: str, contexts: Sequence[str]) -> Score:
     """The share of the answer's distinct numbers that the contexts hold."""
-    text = "\n".join(split_claims(answer))
+    text = _without_pointers("\n".join(split_claims(answer)))
     stated, missing = _stated(text).values(), missing_numbers(text, contexts)
     if not stated:
         return Score.not_applicable("the answer has no number")
@@ -67,15 +71,20 @@ def numeric_accuracy(answer: str, contexts: Sequence[str]) -> Score:
 
 def missing_numbers(claim: str, sources: Sequence[str]) -> list[str]:
     """The numbers of `claim` that no source holds, as they are written."""
-    plain = normalize(claim)
+    plain = _without_pointers(claim)
     months = {int(month) for month in _MONTH_NUMBER.findall(plain)}
     forms: dict[Number, Number] = {Decimal(at): name for at, name in enumerate(_MONTHS.split("|"), 1) if at in months}
     forms |= {Decimal(hour): Decimal(hour) + 12 for hour in _AFTERNOON.findall(plain)}
     return [
         written
-        for value, written in _stated(claim).items()
+        for value, written in _stated(plain).items()
         if all(_held(each).isdisjoint((value, forms.get(value))) for each in sources)
     ]
+
+
+def _without_pointers(text: str) -> str:
+    """In brackets, "p. 4" and "第15条" say where to look, and are no claim."""
+    return re.sub(r"\([^()]{1,200}\)", lambda aside: _POINTER.sub("", aside[0]), normalize(text))
 
 
 def _stated(text: str) -> dict[Number, str]:

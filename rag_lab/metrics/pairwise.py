@@ -1,6 +1,7 @@
 """Which of two answers is better. The judge is asked in both orders, because it may favour a place."""
 
 import json
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -31,12 +32,15 @@ class Preference(NamedTuple):
     """1 if whichever came first won, -1 if whichever came second, 0 if the orders agree. None if it was not asked."""
 
 
-async def prefer(case: Case, holder: Output, challenger: Output, chat: Chat) -> Preference:
+async def prefer(
+    case: Case, holder: Output, challenger: Output, chat: Chat, declined: Sequence[bool] = (False, False)
+) -> Preference:
+    """`declined` says which answers are known to be refusals, whatever their wording."""
     if failure := holder.failure or challenger.failure:
         return Preference(Score.failure(failure))
     if holder.answer is None or challenger.answer is None:
         return Preference(Score.not_applicable("no answer"))
-    refusals = is_refusal(holder.answer), is_refusal(challenger.answer)
+    refusals = declined[0] or is_refusal(holder.answer), declined[1] or is_refusal(challenger.answer)
     if holder.answer == challenger.answer or all(refusals):
         return Preference(Score(0.5, "the answers say the same"))
     if any(refusals):  # judges like a safe refusal, and refusing must never win

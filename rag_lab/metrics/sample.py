@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rag_lab.datasets.quotes import fold
 from rag_lab.metrics.claims import is_refusal
 from rag_lab.records import Case, Output, Passage
 from rag_lab.text import is_japanese
@@ -40,8 +39,7 @@ class Sample:
 
     @cached_property
     def refused(self) -> bool:
-        own = self.judge.config.refusals
-        return is_refusal(self.answer) or (bool(own) and fold(self.answer).startswith(tuple(map(fold, own))))
+        return is_refusal(self.answer, self.judge.config.refusals)
 
     @property
     def language_note(self) -> str:

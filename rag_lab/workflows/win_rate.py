@@ -33,9 +33,12 @@ class WinRate:
         )
         if not all(any(output.answer is not None for _, output in side) for side in (before, after)):
             raise InputError("A win rate needs answers, and a run has none. Leave out --judge-model.")
-        pairs = [(case, old, new) for (case, old), (_, new) in zip(before, after, strict=True)]
+        declined = np.column_stack([rows.reindex(columns=["abstained"]) == 1 for rows in match.rows()]).tolist()
         chat = models.chat(judge)
-        choices = background.run(background.each(lambda pair: prefer(*pair, chat), pairs, "Pairing"))
+        pairs = [
+            (case, old, new, chat, each) for (case, old), (_, new), each in zip(before, after, declined, strict=True)
+        ]
+        choices = background.run(background.each(lambda pair: prefer(*pair), pairs, "Pairing"))
         if all(each.score.value is None for each in choices):
             raise MeasurementError(f"The win rate could not be measured: {choices[0].score.reason}.")
         return cls(match, judge, choices)

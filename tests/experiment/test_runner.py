@@ -139,3 +139,8 @@ def test_a_race_breaks_ties_by_cost_and_gives_survivors_the_same_questions():
 
     assert race(list(seen), range(90), 1 / 3, advance, lambda runner: (0, -runner)) == [7, 6]
     assert seen[7] == seen[6] and seen[0] == seen[7][:15] and sum(map(len, seen.values())) == 240
+
+
+def test_an_axis_without_effect_is_named():
+    notes = measure(handbook(grid={"embedder": ["openai:a", "openai:b"], "k": [1, 2]}, sample=3)).study.notes
+    assert [note.split()[1] for note in notes if "no effect" in note] == ["`embedder`"]

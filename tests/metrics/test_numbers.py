@@ -65,6 +65,7 @@ def test_another_number(answer, context):
     [
         "1. Apply [2].\n2) Wait [rules.pdf#page=4].",
         "（1）申請します【3】。\n②待ちます（出典: 規程2.pdf 4ページ）。",
+        "Ask HR (see p. 4, Section 3.2). 申請します（就業規則第15条、4ページ）。",
         "One of the managers signs first.",
         "一般に、千葉では一部の社員に十分な一時金が出ます。",
         "I could not find the rate for 2024.",

@@ -153,17 +153,30 @@ def test_bad_input_is_named(cell, options, message):
         rag_lab.calibrate(outputs(4, label=lambda _: cell), **{"metric": "exact_match"} | options)
 
 
-@pytest.mark.parametrize("labels", [["yes", "no", 5], [0, 1, 11], [1, 4, 55]])
+@pytest.mark.parametrize("labels", [["yes", "no", 5], [0, 1, 11], [1, 4, 55], [0, 1] * 10 + [2]])
 def test_a_stray_label_does_not_become_the_top_of_the_scale(labels):
     with pytest.raises(InputError, match=f"has the label {labels[-1]}"):
         rag_lab.calibrate(
-            [row | {"label": each} for row, each in zip(outputs(3), labels, strict=True)], metric="exact_match"
+            [row | {"label": each} for row, each in zip(outputs(len(labels)), labels, strict=True)],
+            metric="exact_match",
         )
+
+
+def test_a_sheet_is_scored_again_with_every_reference(home):
+    rows = [row | {"reference": ["Upstairs.", "In the attic."]} for row in outputs(12)]
+    sheet = rag_lab.label(rag_lab.score(rows, "answer_f1"), "sheet.csv").path
+    write_table([row | {"label": int("attic" in row["answer"])} for row in read_table(sheet).rows], sheet)
+    assert rag_lab.calibrate(sheet, metric="exact_match").agreement.auroc.value == 1
+
+
+def test_the_length_check_adds_no_claim_of_its_own():
+    rows = [row | {"answer": f"1. See box {n}.\n2. Ask."} for n, row in enumerate(outputs(20, label=int))]
+    assert rag_lab.calibrate(rows, metric="numeric_accuracy", bias=True).checks[0].effect.value == 0
 
 
 def test_a_judge_that_likes_length_and_first_place_is_caught(api):
     first = {"reasoning": "it came first", "winner": "first"}
-    api.configure(scripted=[("Which answer is better", first), ("That is,", graded(0.9)), ("rubric", graded(0.6))])
+    api.configure(scripted=[("Which answer is better", first), (".\\n\\n", graded(0.9)), ("rubric", graded(0.6))])
     found = rag_lab.calibrate(outputs(20, label=int), metric="judge_score", judge_model=JUDGE, bias=True)
     checks = {check.name: check for check in found.checks}
     assert [checks[name].effect.value for name in ("length", "position", "repeats")] == pytest.approx([0.3, 1, 0])

@@ -43,3 +43,12 @@ def test_one_budget_covers_all_the_pairs_of_runs(api, home, mlflow_client):
     assert "the price of openai:judge is unknown" in done.stderr
     priced = command(*arguments, "--price", 1e6, 0)
     assert (priced.returncode, api.requests()) == (3, 0) and "Stopped at the budget" in priced.stderr
+
+
+def test_a_refusal_in_a_systems_own_words_loses_without_a_request(api, home, mlflow_client):
+    before, after = (
+        rag_lab.score([{"question": "Box?", "answer": answer}], "answered", judge={"refusals": ["Ask the desk"]})
+        for answer in ("In the attic.", "Ask the desk.")
+    )
+    assert "0 won, 0 tied, 1 lost" in rag_lab.compare(before, after, judge_model="openai:judge").notes[-1]
+    assert api.requests() == 0

@@ -15,7 +15,6 @@ from rag_lab.metrics.claims import is_refusal
 from rag_lab.metrics.pairwise import Preference, prefer
 from rag_lab.metrics.scorer import Scorer
 from rag_lab.records import Case, Output, Score
-from rag_lab.text import is_japanese
 
 MOST_PROBED = 50
 FEWEST_EACH = 10
@@ -24,7 +23,8 @@ FEWEST_EACH = 10
 def probe(answers: Sequence[tuple[Case, Output]], scorer: Scorer) -> list[Check]:
     """The checks that call the judge again, on a seeded sample of `answers`. `scorer` holds one metric."""
     metric, model = scorer.metrics[0], scorer.judge.config.model
-    usable = [(case, output) for case, output in answers if output.answer and not is_refusal(output.answer)]
+    refusals = scorer.judge.config.refusals
+    usable = [(case, output) for case, output in answers if not is_refusal(output.answer or "", refusals)]
     usable = random.Random(0).sample(usable, min(MOST_PROBED, len(usable)))
     padded = [(case, _padded(output)) for case, output in usable]
 
@@ -68,8 +68,7 @@ def self_preference(judge: str | None, models: Sequence[str | None], labels: np.
 
 def _padded(output: Output) -> Output:
     """Twice as long, with no new claim and the same share of true ones."""
-    answer = output.answer or ""
-    return replace(output, answer=answer + ("\nつまり、" if is_japanese(answer) else "\nThat is, ") + answer)
+    return replace(output, answer=f"{output.answer}\n\n{output.answer}")
 
 
 def _shift(name: str, text: str, before: list[Score], after: list[Score], bounds: Bounds | None) -> Check:

@@ -98,7 +98,8 @@ class Labelled:
         least, most = float(np.nanmin(self.marks)), float(np.nanmax(self.marks))
         if not stated:
             used = np.unique(self.marks[~np.isnan(self.marks)])
-            if len(used) > 2 and most > 1 and most >= 3 * used[-2]:
+            is_lone = (self.marks == most).sum() == 1 and (~np.isnan(self.marks)).sum() >= 20
+            if len(used) > 2 and most > 1 and most >= (2 if is_lone else 3) * used[-2]:
                 raise InputError(
                     f"{self.origin} has the label {most:g}, and no other over {used[-2]:g}. "
                     "Mend it if it is a slip, or state the scale with --scale."
