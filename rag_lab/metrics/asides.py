@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 _SOURCE = (
     r"(?:(?:context|document|documentation|passage|text|source|excerpt|snippet|material|information|chunk)s?"
@@ -126,6 +127,7 @@ def _clauses(sentence: str) -> Iterator[str]:
         yield from (clause[: joints[-1].start()], clause[joints[-1].end() :]) if joints else (clause,)
 
 
+@lru_cache(maxsize=256)  # each clause is asked about several times
 def _declining(clause: str) -> re.Match[str] | None:
     """Under a condition it is a rule, as in "claims fail if the document does not state a date"."""
     found = _DECLINE.search(clause) if len(clause) <= _LONGEST_ASIDE else None
