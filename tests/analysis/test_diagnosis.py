@@ -45,6 +45,12 @@ def test_each_bad_case_gets_the_first_cause_that_applies():
     assert set(expected.values()) == set(TRY_NEXT)
 
 
+def test_an_answer_may_hold_any_of_the_references():
+    columns = {"answer": "It is 27.", "reference": "twenty-seven days", "other_references": ['["27"]', '["28"]', None]}
+    results = made_results(made_run("a", {"answer_f1": [0.2] * 3}, **columns))
+    assert list(diagnose(results).cases["case_id"]) == ["0001", "0002"]
+
+
 def test_part_marks_for_a_supported_paraphrase_are_not_unfaithfulness():
     def claims(*verdicts):
         return json.dumps([{"text": '"supported": false', "supported": each, "reason": ""} for each in verdicts])

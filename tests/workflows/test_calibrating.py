@@ -219,3 +219,4 @@ def test_the_notebook_runs_with_its_defaults_and_calls_its_labels_simulated(home
     executed = papermill.execute_notebook(workspace.shipped("notebooks/calibrate.ipynb"), None, progress_bar=False)
     printed = "".join(each.get("text", "") for cell in executed.cells for each in cell.get("outputs", ()))
     assert "Against labels from a simulation" in printed and "Corrected mean" in printed
+    assert "unknown" not in printed and "a verdict needs" not in printed

@@ -1,5 +1,6 @@
 """Why each bad case went wrong: the first stage that failed it, and the setting to try next."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -62,7 +63,7 @@ class Diagnosis:
         if "faithfulness" in self.results.metrics:
             rules.append("a claim is unsupported")
         if marker := _marker(self.results.cases):
-            unless = " and the answer does not hold the reference" if marker in {"answer_f1", "exact_match"} else ""
+            unless = " and the answer holds no reference" if marker in {"answer_f1", "exact_match"} else ""
             rules.append(f"{marker} is under {_PASS_MARKS[marker]}{unless}")
         return f"A question counts as bad when {'; or '.join(rules)}."
 
@@ -162,8 +163,11 @@ def _wrong(rows: pd.DataFrame, candidates: NDArray[np.bool_]) -> NDArray[np.bool
     marker = _marker(rows)
     wrong = candidates & (_column(rows, marker) < _PASS_MARKS.get(marker or "", 0))
     if marker in {"answer_f1", "exact_match"}:  # word overlap marks down a right answer for being a whole sentence
-        answers, references = (rows[name][wrong].fillna("").astype("str") for name in ("answer", "reference"))
-        wrong[wrong] = [not _holds(*pair) for pair in zip(answers.tolist(), references.tolist(), strict=True)]
+        texts = rows.reindex(columns=["answer", "reference", "other_references"])[wrong].astype("str").fillna("")
+        wrong[wrong] = [
+            not any(_holds(answer, each) for each in (first, *json.loads(others or "[]")))
+            for answer, first, others in texts.to_numpy().tolist()
+        ]
     return wrong
 
 
