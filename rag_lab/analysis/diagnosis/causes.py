@@ -182,7 +182,9 @@ def _holds(answer: str, reference: str) -> bool:
 
 def _all_claims_supported(rows: pd.DataFrame) -> NDArray[np.bool_]:
     """The local judge gives part marks, so a faithful paraphrase scores under 1."""
-    claims = rows.reindex(columns=["faithfulness_claims"]).iloc[:, 0].astype("str").str
+    if "faithfulness_claims" not in rows:
+        return np.zeros(len(rows), bool)
+    claims = rows["faithfulness_claims"].astype("str").str
     return (claims.contains('"supported": true') & ~claims.contains('"supported": false')).to_numpy(bool)
 
 
