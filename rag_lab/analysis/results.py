@@ -1,5 +1,6 @@
 """The tables that an evaluation produces, and their form on disk."""
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -202,6 +203,12 @@ def _reading(folder: Path) -> Iterator[None]:
         raise InputError(f"{folder} holds no results: {Path(error.filename or str(error)).name} is missing.") from None
     except (ValueError, OSError) as error:
         raise InputError(f"The results in {folder} are damaged or from a newer rag-lab: {error}") from None
+
+
+def references_in(rows: pd.DataFrame) -> list[tuple[str, ...]]:
+    """All the references of each of these rows of `cases`."""
+    cells = rows.reindex(columns=["reference", "other_references"]).astype("str").fillna("").to_numpy().tolist()
+    return [(first, *json.loads(others or "[]")) if first else () for first, others in cells]
 
 
 def decision_scores(rows: pd.DataFrame, metric: MetricInfo) -> pd.Series:

@@ -25,18 +25,18 @@ _HOP = re.compile(r"^<\d+-hop>\s*")  # RAGAS's label on the contexts of a multi-
 def to_evidence(cells: Mapping[str, Any]) -> tuple[Evidence, ...]:
     """From a row's cells, by field. A document named in its own column holds the items that name none."""
     docs = [item if isinstance(item, str) else as_ids(item) for item in _id_items(cells.get("doc_id"))]
-    quotes, objects = as_list(cells.get("quote")), []
-    shared, in_column = {"doc_id": docs[0]} if len(docs) == 1 else {}, len(docs)
-    quoted = len(quotes)
+    shared = {"doc_id": docs[0]} if len(docs) == 1 else {}
+    objects, listed_files, listed_quotes = [], [], []
     for given in as_list(cells.get("evidence")):
         for item in as_list(given) if isinstance(given, str) else [given]:
             if not isinstance(item, str):
                 objects.append(_item(shared | _own_keys(item)))
             elif FILE_NAME.search(item) and not _SENTENCE.search(item):
-                docs += as_ids(item)
+                listed_files += as_ids(item)
             else:
-                quotes.append(item)
-    if objects or (len(docs) > in_column and len(quotes) > quoted):  # a list of files and quotes: an item each
+                listed_quotes.append(item)
+    docs, quotes = [*docs, *listed_files], [*as_list(cells.get("quote")), *listed_quotes]
+    if objects or (listed_files and listed_quotes):  # a list of files and quotes: an item each
         files = [_item({"doc_id": name}) for name in docs[len(shared) :]]
         return (*objects, *files, *(_item(shared | {"quote": quote}) for quote in quotes))
     return _paired(docs, quotes, cells) if docs or quotes else ()

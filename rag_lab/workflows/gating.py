@@ -74,10 +74,8 @@ def _run(experiment: Experiment, saving: Path | None, out: str | Path | None, fr
         check=lambda runner: _check_rules(runner, rules, baseline),
     )
     checks = run_checks(result, rules, baseline)
-    if saving and (saving / "study.json").exists() and any(check.status != "passed" for check in checks):
-        checks.append(Check("baseline", "baseline", "open", f"The baseline in {saving} was kept, as this is no pass."))
-    elif saving:
-        checks.append(_save_baseline(result, saving))
+    if saving:
+        checks.append(_save_baseline(result, saving, checks))
     report = GateReport(tuple(checks), result)
     _log(report, result)
     return report
@@ -111,8 +109,10 @@ def _check_rules(runner: Runner, rules: GateRules, baseline: Results | None) -> 
             raise InputError(f"Scores from different judges cannot be compared: {reason}. Save a new baseline.")
 
 
-def _save_baseline(result: Result, folder: Path) -> Check:
+def _save_baseline(result: Result, folder: Path, checks: list[Check]) -> Check:
     """Without the passages and the judge's reasons, which are most of the bytes."""
+    if (folder / "study.json").exists() and any(check.status != "passed" for check in checks):
+        return Check("baseline", "baseline", "open", f"The baseline in {folder} was kept, as this is no pass.")
     if failing := [name for name in result.metrics if result.summary[f"{name}_failed"].any()]:
         return Check("baseline", "baseline", "open", f"No baseline was saved: scores failed in {', '.join(failing)}.")
     blanks = {f"{name}_{kind}": blank for name in result.metrics for kind, blank in (("reason", ""), ("claims", "[]"))}

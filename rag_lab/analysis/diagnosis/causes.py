@@ -1,6 +1,5 @@
 """Why each bad case went wrong: the first stage that failed it, and the setting to try next."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from rag_lab.analysis.diagnosis.case import CaseView, view_case
 from rag_lab.analysis.html import render
 from rag_lab.analysis.recommendation import recommend
-from rag_lab.analysis.results import Results, Run, decision_scores
+from rag_lab.analysis.results import Results, Run, decision_scores, references_in
 from rag_lab.errors import InputError, suggest
 from rag_lab.text import normalize
 
@@ -163,11 +162,9 @@ def _wrong(rows: pd.DataFrame, candidates: NDArray[np.bool_]) -> NDArray[np.bool
     marker = _marker(rows)
     wrong = candidates & (_column(rows, marker) < _PASS_MARKS.get(marker or "", 0))
     if marker in {"answer_f1", "exact_match"}:  # word overlap marks down a right answer for being a whole sentence
-        texts = rows.reindex(columns=["answer", "reference", "other_references"])[wrong].astype("str").fillna("")
-        wrong[wrong] = [
-            not any(_holds(answer, each) for each in (first, *json.loads(others or "[]")))
-            for answer, first, others in texts.to_numpy().tolist()
-        ]
+        marked = rows.filter(["answer", "reference", "other_references"])[wrong]
+        pairs = zip(marked["answer"].astype("str").fillna("").tolist(), references_in(marked), strict=True)
+        wrong[wrong] = [not any(_holds(answer, each) for each in references) for answer, references in pairs]
     return wrong
 
 

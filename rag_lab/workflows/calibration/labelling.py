@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rag_lab import workspace
-from rag_lab.analysis.results import Results
+from rag_lab.analysis.results import Results, references_in
 from rag_lab.cache import digest
 from rag_lab.datasets.tables import write_table
 from rag_lab.errors import InputError, suggest
@@ -122,16 +122,16 @@ def answers_in(rows: pd.DataFrame, passages: pd.DataFrame) -> list[tuple[Case, O
         name: Passage(text, None if pd.isna(doc_id) else doc_id)
         for name, text, doc_id in zip(passages["passage_id"], passages["text"], passages["doc_id"], strict=True)
     }
-    columns = ["case_id", "question", "reference", "other_references", "answerable", "answer", "failure", "passage_ids"]
-    cells = rows.reindex(columns=columns).astype(object).replace({np.nan: None}).itertuples(index=False)
+    columns = ["case_id", "question", "answerable", "answer", "failure", "passage_ids"]
+    cells = rows[columns].astype(object).replace({np.nan: None}).itertuples(index=False)
     return [
         (
-            Case(
-                case_id, question, (reference, *json.loads(others or "[]")) if reference else (), answerable=answerable
-            ),
+            Case(case_id, question, references, answerable=answerable),
             Output(answer, tuple(given[name] for name in ids), failure=failure),
         )
-        for case_id, question, reference, others, answerable, answer, failure, ids in cells
+        for (case_id, question, answerable, answer, failure, ids), references in zip(
+            cells, references_in(rows), strict=True
+        )
     ]
 
 
